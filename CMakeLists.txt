@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.24)
+project(opwright LANGUAGES C CXX)
+
+include(GNUInstallDirs)
+
+option(OPWRIGHT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+set(OPWRIGHT_GENERATED "${PROJECT_SOURCE_DIR}/generated" CACHE PATH "The output of `opwright gen`")
+set(OPWRIGHT_LIBRARIES "ane;cubutterfly" CACHE STRING "The libraries to build")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${OPWRIGHT_WARNINGS_AS_ERRORS})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_compile_options(-Wall -Wextra)
+
+find_package(Threads REQUIRED)
+
+foreach(library IN LISTS OPWRIGHT_LIBRARIES)
+  add_subdirectory(runtime/${library})
+endforeach()

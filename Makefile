@@ -1,0 +1,50 @@
+# Every target does its own set-up in .venv. To use an interpreter that already has the
+# dependencies (on a machine with no network, say), pass PYTHON=/path/to/python.
+
+ifdef PYTHON
+  BUILD_TOOLS :=
+  TEST_TOOLS :=
+else
+  PYTHON := $(CURDIR)/.venv/bin/python
+  BUILD_TOOLS := .venv/installed-build
+  TEST_TOOLS := .venv/installed-test
+endif
+
+export PATH := $(dir $(shell command -v $(PYTHON) || echo $(PYTHON))):$(PATH)
+export PYTHONPATH := $(CURDIR)/runtime/python$(if $(PYTHONPATH),:$(PYTHONPATH))
+OPWRIGHT := $(PYTHON) -m opwright
+
+.PHONY: conformance test lint gen build bench clean
+
+conformance: build
+	$(OPWRIGHT) conform $(ARGS)
+
+test: $(TEST_TOOLS) build
+	$(PYTHON) -m pytest -n auto $(ARGS)
+
+lint: $(TEST_TOOLS)
+	$(OPWRIGHT) gen --check
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+gen: $(BUILD_TOOLS)
+	$(OPWRIGHT) gen
+
+build: gen
+	cmake -S . -B build -G Ninja -DOPWRIGHT_WARNINGS_AS_ERRORS=ON --log-level=WARNING $(CMAKE_ARGS)
+	cmake --build build
+
+bench: build
+	$(OPWRIGHT) bench $(ARGS)
+
+clean:
+	rm -rf build dist
+
+.venv/bin/python:
+	python3 -m venv .venv
+
+# The libraries are built by `make build`, so the editable install skips CMake.
+.venv/installed-%: pyproject.toml | .venv/bin/python
+	$(PYTHON) -m pip install --quiet --editable '.[$*]' --config-settings=wheel.cmake=false
+	touch $@

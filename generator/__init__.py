@@ -1,0 +1,1 @@
+"""Load specs, check them, derive what the kernels need, and render templates."""

@@ -1,0 +1,35 @@
+"""The generated files of libcubutterfly."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from opwright.generator.butterfly.devices import GpuProfile
+from opwright.generator.butterfly.ops import DIRECTIONS, ButterflyOp
+from opwright.generator.butterfly.storage import Storage
+from opwright.generator.butterfly.variants import Variant
+from opwright.generator.catalog import Catalog
+from opwright.generator.part import File
+from opwright.generator.templating import render, render_json
+
+
+def render_all(catalog: Catalog) -> Iterator[File]:
+    ops = sorted(catalog.of(ButterflyOp), key=lambda op: op.code)
+    storages, variants = catalog.of(Storage), catalog.of(Variant)
+    path = "cubutterfly/catalog_tables.h"
+    cited = [*storages, "specs/ops", "specs/variants"]
+    yield path, render(path, cited, ops=ops, storages=storages, variants=variants)
+    manifest = {
+        "ops": {op.name: _op_entry(op) for op in ops},
+        "storage": {storage.name: storage.model_dump() for storage in storages},
+        "variants": {variant.name: variant.model_dump() for variant in variants},
+        "devices": {
+            gpu.name: gpu.model_dump(exclude={"winners"}) for gpu in catalog.of(GpuProfile)
+        },
+    }
+    yield "manifest/cubutterfly.json", render_json(manifest)
+
+
+def _op_entry(op: ButterflyOp) -> dict[str, Any]:
+    directions = DIRECTIONS if op.invertible else DIRECTIONS[:1]
+    python = {direction: op.python_name(direction) for direction in directions}
+    return op.model_dump() | {"key": op.key, "invertible": op.invertible, "python": python}

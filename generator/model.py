@@ -1,0 +1,57 @@
+"""The base classes of every spec."""
+
+from collections.abc import Iterator
+from typing import Annotated, ClassVar
+
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, StringConstraints
+
+from opwright.generator.problems import Problem
+from opwright.generator.sources import Source
+
+Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+
+
+class Record(BaseModel):
+    """A table inside a spec: frozen, strictly typed, and with no unknown keys."""
+
+    model_config = ConfigDict(
+        strict=True, frozen=True, extra="forbid", use_attribute_docstrings=True
+    )
+
+
+class Spec(Record):
+    """One `[section.name]` table. Where a section has several models, `family` picks one."""
+
+    section: ClassVar[str]
+    family: ClassVar[str | None] = None
+    name_pattern: ClassVar[str] = r"[a-z][a-z0-9_]*"
+
+    _name: str = PrivateAttr()
+    _source: Source = PrivateAttr()
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def file(self) -> str:
+        """The spec's path as generated files cite it."""
+        return f"specs/{self._source.name}"
+
+    def problem(self, *keys: str | int, reason: str, way_out: str) -> Problem:
+        return self._source.problem((self.section, self.name, *keys), reason, way_out)
+
+    def check(self) -> Iterator[Problem]:
+        """Problems that the field types cannot express and that need no other spec."""
+        return iter(())
+
+
+class Op(Spec):
+    """An operation with a public code. Each family is one enum of one library."""
+
+    section = "op"
+
+    code: Annotated[int, Field(ge=0, lt=2**31)]
+    """The op's value in the C enum. It never changes once released."""
+    summary: str
+    """One sentence, for the header and the reference docs."""

@@ -1,0 +1,25 @@
+"""The way from a folder of specs to the text of every generated file."""
+
+from pathlib import Path
+
+from opwright.generator import abi, butterfly
+from opwright.generator.catalog import Catalog, load_catalog
+from opwright.generator.problems import SpecError
+
+PARTS = (
+    abi.PART,
+    butterfly.PART,
+)
+
+
+def load(folder: Path) -> Catalog:
+    """Raises one SpecError with every problem of every spec."""
+    catalog, problems = load_catalog(folder, [model for part in PARTS for model in part.models])
+    problems += [problem for part in PARTS for problem in part.check(catalog)]
+    if problems:
+        raise SpecError(problems)
+    return catalog
+
+
+def render(catalog: Catalog) -> dict[str, str]:
+    return dict(sorted(file for part in PARTS for file in part.render(catalog)))

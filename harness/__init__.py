@@ -1,0 +1,1 @@
+"""References, cases, simulators, benchmarks and reports."""

@@ -1,0 +1,51 @@
+// The shapes of the tables that the generator derives from the specs.
+#pragma once
+
+#include <cubutterfly/cubutterfly.h>
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+namespace cubutterfly {
+
+enum class Ring { kReal, kComplex, kWrapping, kModular };
+enum class Coefficient { kNone, kMatrix, kRoot };
+enum class Normalize { kNever, kOptional, kAlways };
+enum class Skeleton { kTile, kCluster, kTrail, kPasses };
+enum class Method { kDirect, kRader, kBluestein };
+
+constexpr unsigned bit_of(Ring ring) { return 1u << static_cast<unsigned>(ring); }
+
+struct StorageInfo {
+  cubutterflyDataType_t code;
+  std::string_view name;
+  std::string_view word;
+  uint32_t bytes;
+  bool complex;
+};
+
+struct OperatorInfo {
+  cubutterflyOperator_t code;
+  std::string_view name;
+  std::string_view key;  // as the tuning cache and command lines spell it
+  Ring ring;
+  Coefficient coefficient;
+  Normalize normalize;
+  bool invertible;
+  bool negacyclic;
+  bool real_signal;
+  std::span<const cubutterflyDataType_t> storage;
+  std::span<const uint32_t> paley_orders;
+};
+
+struct VariantInfo {
+  std::string_view id;
+  Skeleton skeleton;
+  Method method;
+  unsigned rings;
+  uint32_t thread_bytes;
+  uint32_t tile_bytes;
+};
+
+}  // namespace cubutterfly

@@ -1,0 +1,147 @@
+// Every instruction that only the hardware has. The simulator swaps this file for its host twin.
+#pragma once
+
+#include "words.cuh"
+
+#define DEVICE __device__ __forceinline__
+#define DEVICE_TABLE __device__ constexpr
+#define KERNEL(symbol, threads, blocks_per_multiprocessor, Arguments)                \
+  extern "C" __global__ void __launch_bounds__(threads, blocks_per_multiprocessor) \
+      symbol(const __grid_constant__ Arguments arguments)
+
+// Grids and blocks have one dimension.
+DEVICE u32 thread_index() { return threadIdx.x; }
+DEVICE u32 block_index() { return blockIdx.x; }
+DEVICE void assume(bool fact) { __builtin_assume(fact); }
+
+DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_warp() { __syncwarp(); }
+DEVICE u32 shuffle_xor(u32 value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
+
+DEVICE unsigned char* shared_memory() {
+  extern __shared__ __align__(16) unsigned char bytes[];
+  return bytes;
+}
+
+// Every thread of the cluster arrives, and later waits; writes before the one show after the other.
+DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+// The same place in the shared memory of another block of the cluster.
+template <class T>
+DEVICE T* peer_address(T* local, u32 rank) {
+  return static_cast<T*>(__cluster_map_shared_rank(local, rank));
+}
+
+DEVICE u32 draw_ticket(u32* counter) { return atomicAdd(counter, 1u); }
+
+// After a block barrier, publishes the block's writes to whoever awaits the counter.
+DEVICE void signal(u32* counter) {
+  asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+DEVICE void await(const u32* counter, u32 count) {
+  u32 seen;
+  do {
+    asm volatile("ld.acquire.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+  } while (seen < count);
+}
+
+#define GLOBAL_LOAD(op)                                                                       \
+  if constexpr (Bytes == 2) {                                                                 \
+    asm volatile(op ".b16 %0, [%1];" : "=h"(bits.word[0]) : "l"(address));                    \
+  } else if constexpr (Bytes == 4) {                                                          \
+    asm volatile(op ".b32 %0, [%1];" : "=r"(bits.word[0]) : "l"(address));                    \
+  } else if constexpr (Bytes == 8) {                                                          \
+    asm volatile(op ".v2.b32 {%0, %1}, [%2];"                                                 \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1])                                     \
+                 : "l"(address));                                                             \
+  } else {                                                                                    \
+    asm volatile(op ".v4.b32 {%0, %1, %2, %3}, [%4];"                                         \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1]), "=r"(bits.word[2]),                \
+                   "=r"(bits.word[3])                                                         \
+                 : "l"(address));                                                             \
+  }
+
+// The address is aligned to `Bytes`, here and in `store_global`.
+template <Cache Policy, int Bytes>
+DEVICE Bits<Bytes> load_global(const void* address) {
+  Bits<Bytes> bits;
+  if constexpr (Policy == Cache::kStreaming) {
+    GLOBAL_LOAD("ld.global.cs")
+  } else if constexpr (Policy == Cache::kL2) {
+    GLOBAL_LOAD("ld.global.cg")
+  } else {
+    GLOBAL_LOAD("ld.global")
+  }
+  return bits;
+}
+
+#define GLOBAL_STORE(op)                                                                     \
+  if constexpr (Bytes == 2) {                                                                \
+    asm volatile(op ".b16 [%0], %1;" ::"l"(address), "h"(bits.word[0]));                     \
+  } else if constexpr (Bytes == 4) {                                                         \
+    asm volatile(op ".b32 [%0], %1;" ::"l"(address), "r"(bits.word[0]));                     \
+  } else if constexpr (Bytes == 8) {                                                         \
+    asm volatile(op ".v2.b32 [%0], {%1, %2};" ::"l"(address), "r"(bits.word[0]),             \
+                 "r"(bits.word[1]));                                                         \
+  } else {                                                                                   \
+    asm volatile(op ".v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(bits.word[0]),     \
+                 "r"(bits.word[1]), "r"(bits.word[2]), "r"(bits.word[3]));                   \
+  }
+
+template <Cache Policy, int Bytes>
+DEVICE void store_global(void* address, Bits<Bytes> bits) {
+  if constexpr (Policy == Cache::kStreaming) {
+    GLOBAL_STORE("st.global.cs")
+  } else if constexpr (Policy == Cache::kL2) {
+    GLOBAL_STORE("st.global.cg")
+  } else {
+    GLOBAL_STORE("st.global")
+  }
+}
+
+// Reads memory that no kernel of the plan writes.
+template <class T>
+DEVICE T load_constant(const T* address) {
+  if constexpr (sizeof(T) == 4) {
+    return bit_cast<T>(__ldg(reinterpret_cast<const u32*>(address)));
+  } else if constexpr (sizeof(T) == 8) {
+    return bit_cast<T>(__ldg(reinterpret_cast<const uint2*>(address)));
+  } else {
+    return bit_cast<T>(__ldg(reinterpret_cast<const uint4*>(address)));
+  }
+}
+
+DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
+DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
+DEVICE u32 reverse_bits(u32 value) { return __brev(value); }
+
+DEVICE float widen(Fp16 value) {
+  float wide;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(value.bits));
+  return wide;
+}
+
+// Both round to nearest even, and put `low` in the low half.
+DEVICE u32 pack_fp16(float low, float high) {
+  u32 pair;
+#if __CUDA_ARCH__ >= 800
+  asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+#else
+  asm("{ .reg .b16 l, h; cvt.rn.f16.f32 l, %2; cvt.rn.f16.f32 h, %1; mov.b32 %0, {l, h}; }"
+      : "=r"(pair)
+      : "f"(high), "f"(low));
+#endif
+  return pair;
+}
+
+DEVICE u32 pack_bf16(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  u32 pair;
+  asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  return pair;
+#else
+  return round_to_bf16(low) | round_to_bf16(high) << 16;
+#endif
+}

@@ -1,0 +1,51 @@
+// The plain types that the kernels, their primitives and the planner share.
+#pragma once
+
+using u16 = unsigned short;
+using u32 = unsigned int;
+using u64 = unsigned long long;
+
+#ifdef __CUDACC__
+#define PORTABLE __device__ __forceinline__
+#else
+#define PORTABLE inline
+#endif
+
+struct Fp16 {
+  u16 bits;
+};
+
+struct Bf16 {
+  u16 bits;
+};
+
+// The payload of one memory access.
+template <int Bytes>
+struct alignas(Bytes) Bits {
+  u32 word[Bytes / 4];
+};
+
+template <>
+struct Bits<2> {
+  u16 word[1];
+};
+
+// kStreaming data is evicted first; kL2 data bypasses L1, so other blocks' writes show.
+enum class Cache { kNormal, kStreaming, kL2 };
+
+template <class To, class From>
+PORTABLE To bit_cast(const From& from) {
+  static_assert(sizeof(To) == sizeof(From));
+  To to;
+#ifdef __CUDACC__
+  memcpy(&to, &from, sizeof(To));
+#else
+  __builtin_memcpy(static_cast<void*>(&to), &from, sizeof(To));
+#endif
+  return to;
+}
+
+PORTABLE u32 round_to_bf16(float value) {
+  const u32 bits = bit_cast<u32>(value);
+  return value != value ? 0x7fffu : (bits + 0x7fffu + (bits >> 16 & 1)) >> 16;
+}

@@ -1,0 +1,62 @@
+// Turns a workload into kernels, tables and launches. Nothing here calls CUDA.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "device.h"
+#include "workload.h"
+
+namespace cubutterfly {
+
+struct Kernel {
+  std::string symbol;  // an extern "C" kernel with one parameter, passed by value
+  std::string source;  // includes the embedded headers by their bare file names
+  uint32_t threads = 0;
+  uint32_t cluster = 1;  // blocks a cluster, set at launch
+  uint32_t shared_bytes = 0;
+};
+
+enum class Buffer { kInput, kOutput, kWorkspace, kTables, kSpectra };
+
+// At each execution, the 8 bytes at `position` in the arguments become `buffer` + `offset`.
+struct Relocation {
+  uint32_t position;
+  Buffer buffer;
+  uint64_t offset;
+};
+
+inline constexpr size_t kMaxArgumentBytes = 4096;
+
+struct Launch {
+  size_t kernel = 0;
+  uint32_t blocks = 0;
+  std::vector<std::byte> arguments;
+  std::vector<Relocation> relocations;
+};
+
+// Zeroes part of the workspace. Both numbers are multiples of 4.
+struct Clear {
+  uint64_t offset, bytes;
+};
+
+struct Schedule {
+  std::vector<Kernel> kernels;
+  std::vector<std::variant<Clear, Launch>> steps;
+  std::vector<std::byte> tables;  // copied to the device once
+  uint64_t workspace_bytes = 0;
+};
+
+// The variants that are legal for the workload, the static model's choice first.
+std::vector<const VariantInfo*> rank_variants(const Workload& workload, const Device& device);
+
+// Empty if the variant is not legal there. Every schedule reads the caller's input in its first
+// kernel and writes the caller's output in its last, padding, cropping and striding as it goes.
+std::optional<Schedule> lower(const Workload& workload, const Device& device,
+                              const VariantInfo& variant);
+
+}  // namespace cubutterfly

@@ -1,0 +1,1 @@
+"""fp16 ops and fused graphs on the Apple Neural Engine, with a CPU fallback."""

@@ -1,0 +1,1 @@
+"""Butterfly transforms on NVIDIA GPUs."""

@@ -1,0 +1,1 @@
+"""A spec-driven generator of accelerator libraries, and the harness that checks them."""

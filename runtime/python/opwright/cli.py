@@ -1,0 +1,23 @@
+"""The `opwright` command."""
+
+import sys
+
+import typer
+
+from opwright.commands import gen
+from opwright.generator.problems import SpecError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(gen.gen)
+
+
+@app.callback()
+def _describe() -> None:
+    """Generate accelerator libraries from specs, and check them against NumPy."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="opwright")
+    except (SpecError, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,26 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opwright import paths
+from opwright.generator import output, pipeline
+
+
+def gen(
+    check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
+    specs: Annotated[Path, typer.Option(help="The folder of specs.")] = paths.SPECS,
+    out: Annotated[Path, typer.Option(help="The folder to generate.")] = paths.GENERATED,
+) -> None:
+    """Render the specs into headers, kernels, emitters and bindings."""
+    files = pipeline.render(pipeline.load(specs))
+    drift = output.compare(files, out)
+    if not check:
+        output.write(files, out)
+        typer.echo(f"{len(files)} files: {len(drift.changed)} written, {len(drift.stale)} removed")
+    elif drift.changed or drift.stale:
+        for state, names in (("out of date", drift.changed), ("stale", drift.stale)):
+            for name in names:
+                typer.echo(f"{out / name}: {state}", err=True)
+        typer.echo("run `make gen` and commit the result", err=True)
+        raise typer.Exit(1)
