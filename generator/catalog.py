@@ -92,7 +92,9 @@ def _load_table(
         return
     spec._name, spec._source = keys[1], source
     problems = list(spec.check())
-    yield from problems or [spec]
+    yield from problems
+    if not problems:
+        yield spec
 
 
 def _explain(model: type[Spec], detail: Mapping[str, Any]) -> tuple[str, str]:

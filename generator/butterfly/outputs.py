@@ -16,7 +16,7 @@ def render_all(catalog: Catalog) -> Iterator[File]:
     ops = sorted(catalog.of(ButterflyOp), key=lambda op: op.code)
     storages, variants = catalog.of(Storage), catalog.of(Variant)
     path = "cubutterfly/catalog_tables.h"
-    cited = [*storages, "specs/ops", "specs/variants"]
+    cited = [*(storage.file for storage in storages), "specs/ops", "specs/variants"]
     yield path, render(path, cited, ops=ops, storages=storages, variants=variants)
     manifest = {
         "ops": {op.name: _op_entry(op) for op in ops},
