@@ -1,1 +1,23 @@
-# libane
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp "${OPWRIGHT_GENERATED}/ane/*.cpp")
+add_library(ane SHARED ${sources})
+target_include_directories(ane
+  PUBLIC "${OPWRIGHT_GENERATED}/include"
+  PRIVATE . "${OPWRIGHT_GENERATED}")
+target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
+target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+if(APPLE)
+  target_link_options(ane PRIVATE "LINKER:-exported_symbol,_libane_*")
+else()
+  target_link_options(ane PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+endif()
+
+if(SKBUILD)
+  set(library_dir lib)
+else()
+  set(library_dir "${CMAKE_INSTALL_LIBDIR}")
+endif()
+file(RELATIVE_PATH pc_to_prefix "/${library_dir}/pkgconfig" "/")
+configure_file(libane.pc.in libane.pc @ONLY)
+install(TARGETS ane LIBRARY DESTINATION "${library_dir}")
+install(FILES "${OPWRIGHT_GENERATED}/include/libane.h" TYPE INCLUDE)
+install(FILES "${CMAKE_CURRENT_BINARY_DIR}/libane.pc" DESTINATION "${library_dir}/pkgconfig")
