@@ -1,0 +1,1 @@
+"""Stand-ins for the accelerators, below each library's driver seam."""
