@@ -4,11 +4,14 @@ import sys
 
 import typer
 
-from opwright.commands import gen
+from opwright.commands import bench, conform, gen
 from opwright.generator.problems import SpecError
+from opwright.harness.suites import SelectionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(gen.gen)
+app.command()(conform.conform)
+app.command()(bench.bench)
 
 
 @app.callback()
@@ -19,5 +22,5 @@ def _describe() -> None:
 def main() -> None:
     try:
         app(prog_name="opwright")
-    except (SpecError, OSError) as error:
+    except (SpecError, SelectionError, OSError) as error:
         sys.exit(str(error))

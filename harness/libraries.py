@@ -1,0 +1,24 @@
+"""The libraries that the harness checks and times."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from opwright.harness.measurements import BenchOptions, Measurement
+from opwright.harness.suites import Selection, SelectionError, Suite
+
+
+@dataclass(frozen=True)
+class Library:
+    suites: Callable[[Selection], Sequence[Suite]]
+    benchmark: Callable[[BenchOptions], Iterable[Measurement]]
+
+
+LIBRARIES: Mapping[str, Library] = {}
+
+
+def choose(names: Sequence[str]) -> dict[str, Library]:
+    """The named libraries, with or without `lib`; all of them if none is named."""
+    chosen = [name.removeprefix("lib") for name in names] or list(LIBRARIES)
+    if unknown := set(chosen) - set(LIBRARIES):
+        raise SelectionError(f"no library `{min(unknown)}`; use one of: {', '.join(LIBRARIES)}")
+    return {name: LIBRARIES[name] for name in chosen}

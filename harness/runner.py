@@ -1,0 +1,113 @@
+"""Runs suites on a pool of workers."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from opwright.harness.results import Outcome, Result, failures
+from opwright.harness.suites import Job, Selection, Suite
+from opwright.harness.workers import Worker
+
+# The pool fills the cores, so the threads of a worker's BLAS would only get in the way.
+_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+
+
+def usable_cores() -> int:
+    affinity = getattr(os, "sched_getaffinity", None)
+    return len(affinity(0)) if affinity else os.cpu_count() or 1
+
+
+def run_suites(
+    suites: Mapping[str, Sequence[Suite]],
+    selection: Selection,
+    workers: int,
+    on_job_done: Callable[[Sequence[Result]], None] = lambda _: None,
+    fail_fast: bool = False,
+) -> list[Result]:
+    """Runs each library's suites, and returns the results in the order of their jobs."""
+    listed = [(library, suite) for library, members in suites.items() for suite in members]
+    tasks = [(library, suite, job) for library, suite in listed for job in suite.jobs]
+    pending = deque(enumerate(tasks))
+    finished: dict[int, list[Result]] = {}
+    lock = threading.Lock()
+
+    def stamp(result: Result, library: str, suite: Suite, seconds: float = 0.0) -> Result:
+        failed = result.outcome is Outcome.FAILED
+        repeat = selection.command(library, suite.backend, result.subject) if failed else ""
+        return replace(
+            result, library=library, backend=suite.backend, seconds=seconds, repeat=repeat
+        )
+
+    def take() -> tuple[int, tuple[str, Suite, Job]] | None:
+        with lock:
+            return pending.popleft() if pending else None
+
+    def drain() -> None:
+        slot = _Slot()
+        try:
+            for index, (library, suite, job) in iter(take, None):
+                results = [stamp(r, library, suite, s) for r, s in slot.run(suite, job)]
+                with lock:
+                    finished[index] = results
+                    on_job_done(results)
+                    if fail_fast and failures(results):
+                        pending.clear()
+        finally:
+            slot.vacate()
+
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for thread in [pool.submit(drain) for _ in range(workers)]:
+                thread.result()
+        finally:
+            with lock:
+                pending.clear()
+    results = [result for index in sorted(finished) for result in finished[index]]
+    if len(finished) == len(tasks):
+        for library, suite in listed:
+            results += [stamp(r, library, suite) for r in _unreached(library, suite, results)]
+    return results
+
+
+class _Slot:
+    """One place in the pool. It replaces its worker whenever the next job needs another."""
+
+    def __init__(self) -> None:
+        self._worker: Worker | None = None
+        self._suite: Suite | None = None
+
+    def run(self, suite: Suite, job: Job) -> Iterator[tuple[Result, float]]:
+        worker = self._worker
+        usable = worker and worker.alive and worker.jobs_done != suite.jobs_per_worker
+        if not (worker and usable and self._suite is suite):
+            self.vacate()
+            worker = self._worker = Worker({**_ONE_BLAS_THREAD, **suite.environment})
+            self._suite = suite
+        start = time.monotonic()
+        for result in worker.run(job, suite.timeout_s):
+            yield result, round(time.monotonic() - start, 4)
+            start = time.monotonic()
+
+    def vacate(self) -> None:
+        if self._worker:
+            self._worker.close()
+        self._worker = None
+
+
+def _unreached(library: str, suite: Suite, results: Sequence[Result]) -> list[Result]:
+    ran = [
+        result.subject
+        for result in results
+        if (result.library, result.backend) == (library, suite.backend)
+        and result.outcome is not Outcome.SKIPPED
+    ]
+    reached = {(subject.op, subject.variant) for subject in ran}
+    return [
+        Result(subject, Outcome.FAILED, "no case reached it")
+        for subject in suite.must_reach
+        if (subject.op, subject.variant) not in reached
+    ]

@@ -1,0 +1,50 @@
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from opwright import paths
+from opwright.harness import console as display
+from opwright.harness import libraries
+from opwright.harness.results import failures, write_report
+from opwright.harness.runner import run_suites, usable_cores
+from opwright.harness.suites import Selection, SelectionError
+
+Names = list[str] | None
+
+
+def conform(
+    op: Annotated[Names, typer.Option(help="Check only this op. Repeatable.")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Sweep every case, not a sample.")] = False,
+    json: Annotated[Path | None, typer.Option(help="Write every result to this file.")] = None,
+    library: Annotated[Names, typer.Option(help="Check only this library.")] = None,
+    backend: Annotated[Names, typer.Option(help="Check only this column of the table.")] = None,
+    variant: Annotated[Names, typer.Option(help="Check only this variant.")] = None,
+    case: Annotated[Names, typer.Option(help="Check only this case.")] = None,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the sample and the data.")] = 0,
+    workers: Annotated[int, typer.Option(min=1, help="Worker processes.")] = usable_cores(),
+    fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")] = False,
+    specs: Annotated[Path, typer.Option(help="The specs behind the libraries.")] = paths.SPECS,
+    generated: Annotated[Path, typer.Option(help="What they generated.")] = paths.GENERATED,
+) -> None:
+    """Check every variant against NumPy: on the hardware present, else on the simulators."""
+    start = time.monotonic()
+    ops, variants, cases = (tuple(names or ()) for names in (op, variant, case))
+    selection = Selection(ops, variants, cases, full, seed, specs, generated)
+    suites = {
+        name: [s for s in chosen.suites(selection) if not backend or s.backend in backend]
+        for name, chosen in libraries.choose(library or ()).items()
+    }
+    jobs = sum(len(suite.jobs) for members in suites.values() for suite in members)
+    console = display.open_console()
+    with display.progress(console, jobs) as advance:
+        results = run_suites(suites, selection, workers, advance, fail_fast)
+    if not results:
+        raise SelectionError("no check matches these filters")
+    seconds = time.monotonic() - start
+    display.print_results(console, results, seconds)
+    if json:
+        write_report(json, full=full, seed=seed, seconds=round(seconds, 1), results=results)
+    if failures(results):
+        raise typer.Exit(1)
