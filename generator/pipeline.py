@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from opwright.generator import abi, butterfly
+from opwright.generator import abi, butterfly, constraints
 from opwright.generator.catalog import Catalog, load_catalog
 from opwright.generator.problems import SpecError
 
 PARTS = (
     abi.PART,
     butterfly.PART,
+    constraints.PART,
 )
 
 

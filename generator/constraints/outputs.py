@@ -1,0 +1,64 @@
+"""The C++ limits and validator, the manifest and the reference page of the constraints."""
+
+import math
+from collections.abc import Iterator
+
+from opwright.generator.catalog import Catalog
+from opwright.generator.constraints.chips import GENERIC, Chip
+from opwright.generator.constraints.model import Constraint, Witness, constraints_of
+from opwright.generator.constraints.rules import CompileBudget, Dimension, Limit
+from opwright.generator.part import File
+from opwright.generator.templating import render, render_json
+
+MANIFEST = "manifest/ane_constraints.json"
+
+_CITED = ("specs/constraints", "specs/devices")
+_UNLIMITED = 2**30
+
+
+def render_all(catalog: Catalog) -> Iterator[File]:
+    constraints, chips = constraints_of(catalog), catalog.of(Chip)
+    if not chips:
+        return
+    binding = [constraint for constraint in constraints if constraint.binds_emitters]
+    budgets = [c.rule for c in binding if isinstance(c.rule, CompileBudget)]
+    header = render(
+        "ane/constraints.h",
+        _CITED,
+        chips=chips,
+        generic=next((i for i, chip in enumerate(chips) if chip.name == GENERIC), 0),
+        shape_rules=_dimensions(binding, "api"),
+        seq_alignment=_seq_alignment(binding, "api"),
+        device_seq_alignment=_seq_alignment(binding, "api", "ports", "tensors"),
+        min_surface_bytes=max(_limits(binding, "min_surface_bytes"), default=1),
+        max_loaded_programs=min(_limits(binding, "max_loaded_programs"), default=_UNLIMITED),
+        max_inputs=min(_limits(binding, "max_inputs"), default=_UNLIMITED),
+        compile_budget=min((budget.refuse_after for budget in budgets), default=_UNLIMITED),
+        compile_warning=min((budget.warn_at for budget in budgets), default=_UNLIMITED),
+    )
+    yield "ane/constraints.h", header
+    manifest = {
+        "constraints": {constraint.name: constraint.model_dump() for constraint in constraints},
+        "chips": {chip.name: chip.model_dump() for chip in chips},
+    }
+    yield MANIFEST, render_json(manifest)
+    page = "docs/ane-constraints.md"
+    witnesses = catalog.of(Witness)
+    yield page, render(page, _CITED, constraints=constraints, chips=chips, witnesses=witnesses)
+
+
+def _dimensions(constraints: list[Constraint], *scopes: str) -> list[tuple[Constraint, Dimension]]:
+    return [
+        (constraint, constraint.rule)
+        for constraint in constraints
+        if isinstance(constraint.rule, Dimension) and set(scopes) & set(constraint.rule.applies)
+    ]
+
+
+def _seq_alignment(constraints: list[Constraint], *scopes: str) -> int:
+    rules = (rule for _, rule in _dimensions(constraints, *scopes))
+    return math.lcm(*(rule.multiple_of for rule in rules if rule.axis == "S"))
+
+
+def _limits(constraints: list[Constraint], kind: str) -> Iterator[int]:
+    return (c.rule.value for c in constraints if isinstance(c.rule, Limit) and c.rule.kind == kind)

@@ -1,0 +1,78 @@
+// The Neural Engine as the rest of libane sees it: a device that compiles MIL and runs it.
+// Everything here is thread-safe, and fails by throwing ane::Error or std::bad_alloc.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "ane/constraints.h"
+
+namespace ane::bridge {
+
+// The first call loads the framework and runs the known-answer program. A framework that is
+// present but fails either step is logged once, as a warning.
+bool available();
+
+// Why `available` is false, and the cure if there is one.
+const std::string& unavailable_reason();
+
+// The profile of this machine's chip; the generic one without a Neural Engine.
+const constraints::Chip& chip();
+
+// The elements of one fp16 tensor. MIL reads them as
+// BLOBFILE(path = string("@model_path/weights/<file>"), offset = uint64(kBlobOffset)).
+struct Weight {
+  std::string file;
+  std::span<const std::byte> data;
+};
+
+inline constexpr uint64_t kBlobOffset = 64;
+
+// An input or output of a program: dense rows on the host, padded ones on the device.
+// The bridge never writes or reads the padding.
+struct Port {
+  std::string name;  // the MIL variable; surfaces bind in the order of these names
+  size_t rows = 1;
+  size_t row_bytes = 0;
+  size_t device_row_bytes = 0;
+};
+
+// The port of a [C,S] tensor that the MIL declares as [1, C, 1, padded_seq(S)].
+inline Port tensor_port(std::string name, size_t channels, size_t seq) {
+  return {std::move(name), channels, 2 * seq, 2 * constraints::padded_seq(seq)};
+}
+
+struct Signature {
+  std::span<const Port> inputs, outputs;
+};
+
+struct Counters;
+
+class Program {
+ public:
+  // Compiles and loads, which spends one slot of the process's compile budget.
+  // Fails with UNAVAILABLE, INVALID_ARG (a weight's file name) or COMPILE_FAILED.
+  Program(std::string_view mil, std::span<const Weight> weights);
+  ~Program();
+
+  // One dispatch, with a buffer for each port in the signature's order. An output may alias an
+  // input. Surfaces are kept between runs. Fails with EXECUTE_FAILED.
+  void run(Signature signature, std::span<const void* const> inputs, std::span<void* const> outputs,
+           Counters* counters = nullptr) const;
+
+  // Unloads and loads again, at no cost to the budget. After EXECUTE_FAILED, runs fail too.
+  void reload() const;
+
+  // Whether the framework placed intermediates outside SRAM.
+  bool spills() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace ane::bridge
