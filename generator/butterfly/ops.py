@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from opwright.generator import expression
+from opwright.generator.butterfly.reference import ButterflyReference
 from opwright.generator.expression import Expression, FormulaError
 from opwright.generator.model import Identifier, Op, Record
 from opwright.generator.problems import Problem
@@ -48,6 +49,7 @@ class ButterflyOp(Op):
     """Orders m for which lengths m 2^k are legal too, with a Paley matrix on the high digit."""
     python: PythonNames | None = None
     """The names of the functions in `cubutterfly`; by default NAME and inverse_NAME."""
+    reference: ButterflyReference
 
     @property
     def key(self) -> str:
@@ -112,6 +114,8 @@ class ButterflyOp(Op):
         for key, way_out in broken:
             reason = f"does not fit a {self.ring} op with coefficient `{self.coefficient}`"
             yield self.problem(key, reason=reason, way_out=way_out)
+        for key, reason, way_out in self.reference.faults(self.invertible, cyclic):
+            yield self.problem("reference", key, reason=reason, way_out=way_out)
         for direction in () if broken else DIRECTIONS:
             try:
                 self.step(direction)

@@ -1,0 +1,53 @@
+"""A butterfly op's NumPy reference: its mathematics once more, in other terms than its step."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from opwright.generator.expression import FormulaError
+from opwright.generator.model import Identifier, Record
+from opwright.generator.reference import Reference, compile_reference
+
+# What an expression may name; the harness gives each its value.
+_NAMES = ("x", "j", "n", "w", "dft", "m", "paley", "bits", "popcount")
+
+
+class ButterflyReference(Record):
+    """One axis of length `n`, never scaled by 1/N. Give each direction a term, a whole, or both.
+
+    Expressions may use `np.` functions, `popcount(i)`, and `bits(i)`, which adds a last axis of
+    index bits. An op with matrices has `m[stage, row, column]`, an op with Paley orders has the
+    matrix `paley`, and a modular op has its forward root `w` and the exact `dft(x, w)`.
+    """
+
+    forward_term: str | None = None
+    """What the value `x` at input index `j` contributes to output index `k`."""
+    inverse_term: str | None = None
+    combine: Literal["add", "max", "min", "and", "or", "xor"] = "add"
+    """How the terms of one output come together."""
+    forward: str | None = None
+    """The whole transform of the last axis of `x`. Without it, terms serve a few bits at a time."""
+    inverse: str | None = None
+    slow_axis: Identifier | None = None
+    """The op that transforms the slow axis at rank two, if it is another."""
+
+    def whole(self, direction: str) -> Reference | None:
+        text = getattr(self, direction)
+        return compile_reference(text, _NAMES) if text else None
+
+    def term(self, direction: str) -> Reference | None:
+        text = getattr(self, f"{direction}_term")
+        return compile_reference(text, (*_NAMES, "k")) if text else None
+
+    def faults(self, invertible: bool, has_roots: bool) -> Iterator[tuple[str, str, str]]:
+        """The key, the reason and the way out of each problem."""
+        for direction in ("forward", "inverse") if invertible else ("forward",):
+            term = f"{direction}_term"
+            if has_roots and not getattr(self, direction):
+                yield direction, "an op with roots needs the whole transform", f"add `{direction}`"
+            elif not (getattr(self, direction) or getattr(self, term)):
+                yield term, f"the {direction} has no reference", f"add `{term}` or `{direction}`"
+            for key, build in ((direction, self.whole), (term, self.term)):
+                try:
+                    build(direction)
+                except FormulaError as error:
+                    yield key, error.reason, error.way_out
