@@ -55,7 +55,8 @@ def build_library(
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not library.exists():
             partial = library.with_suffix(".partial")
-            _run([*compiler(), *_FLAGS, *map(str, sources), *flags, "-o", str(partial)])
+            inputs = [f"-iquote{sources[0].parent}", *map(str, sources)]
+            _run([*compiler(), *_FLAGS, *inputs, *flags, "-o", str(partial)])
             partial.replace(library)
     return library
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from opwright.commands import bench, conform, gen
+from opwright.commands import bench, conform, gen, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
@@ -12,6 +12,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(gen.gen)
 app.command()(conform.conform)
 app.command()(bench.bench)
+app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)
 
 
 @app.callback()
