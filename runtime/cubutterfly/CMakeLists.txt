@@ -1,1 +1,35 @@
-# libcubutterfly
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  message(STATUS "libcubutterfly is skipped: it needs Linux")
+  return()
+endif()
+
+# A checkout's library looks for NVIDIA's wheels in the Python environment that built it.
+if(NOT SKBUILD)
+  find_package(Python COMPONENTS Interpreter QUIET)
+endif()
+
+# The driver alone, which the plan benchmark uses too.
+add_library(cubutterfly_driver OBJECT cuda/driver.cpp cuda/resources.cpp cuda/shared_library.cpp)
+target_include_directories(cubutterfly_driver
+  PUBLIC . "${OPWRIGHT_GENERATED}/include" "${OPWRIGHT_GENERATED}/cubutterfly")
+target_compile_definitions(cubutterfly_driver
+  PUBLIC CUBUTTERFLY_NO_CUDA_HEADERS "CUBUTTERFLYAPI=__attribute__((visibility(\"default\")))"
+  PRIVATE "CUBUTTERFLY_SITE_PACKAGES=\"${Python_SITEARCH}\"")
+target_link_libraries(cubutterfly_driver PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
+
+file(GLOB kernel_headers CONFIGURE_DEPENDS
+  kernels/*.cuh execution/*.cuh "${OPWRIGHT_GENERATED}/cuda/*.cuh")
+add_custom_command(
+  OUTPUT embedded_headers.cpp
+  COMMAND "${CMAKE_COMMAND}" "-DHEADERS=${kernel_headers}" -DOUTPUT=embedded_headers.cpp
+          -P "${CMAKE_CURRENT_SOURCE_DIR}/cmake/embed_headers.cmake"
+  DEPENDS ${kernel_headers} cmake/embed_headers.cmake
+  VERBATIM)
+
+file(GLOB sources CONFIGURE_DEPENDS
+  *.cpp api/*.cpp checking/*.cpp execution/*.cpp planner/*.cpp selection/*.cpp)
+add_library(cubutterfly SHARED ${sources} embedded_headers.cpp
+  cuda/compiler.cpp cuda/cufft.cpp cuda/kernel_cache.cpp cuda/loaded_kernel.cpp)
+target_link_libraries(cubutterfly PRIVATE cubutterfly_driver)
+target_link_options(cubutterfly
+  PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")

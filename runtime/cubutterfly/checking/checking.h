@@ -1,0 +1,16 @@
+// From a descriptor to a workload. Whatever is illegal is rejected with its cause.
+#pragma once
+
+#include "descriptor.h"
+#include "workload.h"
+
+namespace cubutterfly {
+
+Workload check_workload(const Descriptor& descriptor);
+
+// The later steps of `check_workload`. Each needs the operator and the lengths, and adds its part.
+void check_layout(const Descriptor& descriptor, Workload& workload);
+void check_moduli(const Descriptor& descriptor, Workload& workload);
+void check_matrices(const Descriptor& descriptor, Workload& workload);
+
+}  // namespace cubutterfly

@@ -1,0 +1,114 @@
+#include "cuda/compiler.h"
+
+#include <sys/stat.h>
+
+#include <memory>
+#include <mutex>
+
+#include "cuda/driver.h"
+#include "cuda/embedded_headers.h"
+#include "error.h"
+
+namespace cubutterfly::cuda {
+namespace {
+
+constexpr char kVariable[] = "CUBUTTERFLY_NVRTC_LIBRARY";
+constexpr char kLanguageOption[] = "-std=c++20";
+
+struct Nvrtc {
+  SharedLibrary library;
+  CUBUTTERFLY_NVRTC_FUNCTIONS(CUBUTTERFLY_IMPORT)
+};
+
+// NVRTC 13 dropped the GPUs before Turing, and its cubins need a driver for CUDA 13.
+bool needs_nvrtc_12(const Device& device) {
+  int driver_version = 0;
+  CUDA_CALL(cuDriverGetVersion, &driver_version);
+  return driver_version < 13000 || device.major * 10 + device.minor < 75;
+}
+
+}  // namespace
+
+class Compiler::Installation {
+ public:
+  // Never destroyed, since other threads may be compiling while the process exits.
+  static Installation& serving(const Device& device) {
+    if (needs_nvrtc_12(device)) {
+      static Installation& older = *new Installation(
+          {"libnvrtc.so.12"},
+          "this GPU or its driver needs NVRTC 12: `pip install nvidia-cuda-nvrtc-cu12`, or set "
+          "CUBUTTERFLY_NVRTC_LIBRARY to the path of libnvrtc.so.12");
+      return older;
+    }
+    static Installation& any =
+        *new Installation({"libnvrtc.so.13", "libnvrtc.so.12"},
+                          "`pip install nvidia-cuda-nvrtc` or install a CUDA toolkit, or set "
+                          "CUBUTTERFLY_NVRTC_LIBRARY to the path of libnvrtc.so.13 or .12");
+    return any;
+  }
+
+  const std::string& identity() const { return identity_; }
+
+  const Nvrtc& load() {
+    const std::lock_guard lock(mutex_);
+    if (!loaded_) loaded_.emplace(Nvrtc{SharedLibrary(path_, cure_)});
+    return *loaded_;
+  }
+
+ private:
+  Installation(std::initializer_list<const char*> names, const char* cure)
+      : path_(find_library(kVariable, names).value_or("")), cure_(cure) {
+    struct stat file;
+    if (stat(path_.c_str(), &file) != 0) {
+      fail_in_backend("NVRTC was not found", path_.empty() ? "" : " at ", path_, "; ", cure);
+    }
+    // The file tells releases apart more finely than nvrtcVersion, and without being loaded.
+    identity_ = text(path_, " ", file.st_size, " ", file.st_mtim.tv_sec, ".", file.st_mtim.tv_nsec);
+  }
+
+  std::string path_;
+  const char* cure_;
+  std::string identity_;
+  std::mutex mutex_;
+  std::optional<Nvrtc> loaded_;
+};
+
+Compiler::Compiler(const Device& device)
+    : nvrtc_(Installation::serving(device)),
+      architecture_option_(text("--gpu-architecture=sm_", device.major, device.minor)) {}
+
+std::string Compiler::identity() const {
+  return text(nvrtc_.identity(), " ", architecture_option_, " ", kLanguageOption, " ",
+              static_cast<const char*>(kHeadersDigest));
+}
+
+std::string Compiler::compile(const std::string& source) const {
+  const Nvrtc& nvrtc = nvrtc_.load();
+  const auto check = [&](nvrtcResult result, std::string_view log = "") {
+    if (result == NVRTC_ERROR_OUT_OF_MEMORY) throw std::bad_alloc();
+    if (result != NVRTC_SUCCESS) {
+      fail_in_backend("NVRTC failed with ", nvrtc.nvrtcGetErrorString(result), "\n", log);
+    }
+  };
+  nvrtcProgram program;
+  check(nvrtc.nvrtcCreateProgram(&program, source.c_str(), "kernel.cu",
+                                 static_cast<int>(kHeaderNames.size()), kHeaderTexts.data(),
+                                 kHeaderNames.data()));
+  const std::unique_ptr<nvrtcProgram, decltype(nvrtc.nvrtcDestroyProgram)> owner(
+      &program, nvrtc.nvrtcDestroyProgram);
+  const auto fetch = [&](auto get_size, auto get) {
+    size_t size = 0;
+    check(get_size(program, &size));
+    std::string bytes(size, '\0');
+    check(get(program, bytes.data()));
+    return bytes;
+  };
+  const char* options[] = {architecture_option_.c_str(), kLanguageOption};
+  const nvrtcResult result = nvrtc.nvrtcCompileProgram(program, std::size(options), options);
+  if (result != NVRTC_SUCCESS) {
+    check(result, fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog));
+  }
+  return fetch(nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN);
+}
+
+}  // namespace cubutterfly::cuda

@@ -1,0 +1,36 @@
+// A workload that is ready to run. It is made, run and destroyed with its context current.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cuda/loaded_kernel.h"
+#include "planner/planner.h"
+
+namespace cubutterfly {
+
+// The caller's memory for one execution.
+struct Buffers {
+  CUdeviceptr input = 0, output = 0, workspace = 0, spectra = 0;
+};
+
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  virtual uint64_t workspace_bytes() const = 0;
+  virtual bool is_one_kernel() const = 0;
+  virtual std::vector<std::string_view> kernel_sources() const = 0;
+
+  // Allocates nothing and never waits.
+  virtual void enqueue(const Buffers& buffers, CUstream stream) const = 0;
+};
+
+// Null if the device cannot place one of the kernels.
+std::unique_ptr<Executable> load_schedule(Schedule schedule, const cuda::Target& target);
+
+bool cufft_can_run(const Workload& workload);
+std::unique_ptr<Executable> load_cufft(const Workload& workload, const cuda::Target& target);
+
+}  // namespace cubutterfly

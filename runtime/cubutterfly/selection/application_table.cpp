@@ -1,0 +1,54 @@
+#include "selection/application_table.h"
+
+#include <algorithm>
+
+#include "selection_tables.h"
+
+namespace cubutterfly {
+namespace {
+
+bool describes(const MeasuredDevice& measured, const Device& device) {
+  return measured.major == device.major && measured.minor == device.minor &&
+         measured.multiprocessors == device.multiprocessors;
+}
+
+// What calibration times: a plain transform of packed data.
+bool is_plain(const Workload& workload) {
+  return workload.input.packed && workload.output.packed && workload.extents == workload.lengths &&
+         workload.spectra == 0 && !workload.bit_reversed && workload.moduli.size() <= 1;
+}
+
+bool is_same_transform(const Winner& winner, const Workload& workload) {
+  return winner.op == workload.op->code && winner.storage == workload.storage->code &&
+         winner.rank == workload.rank && winner.lengths == workload.lengths &&
+         (winner.modulus == 0 || winner.modulus == workload.moduli.at(0).prime);
+}
+
+}  // namespace
+
+bool has_application_table(const Device& device) {
+  return std::ranges::any_of(kMeasuredDevices,
+                             [&](const MeasuredDevice& one) { return describes(one, device); });
+}
+
+std::optional<TableEntry> find_in_application_table(const Workload& workload,
+                                                    const Device& device) {
+  if (!is_plain(workload)) return {};
+  // Once the data streams from DRAM, a larger batch only repeats the same work.
+  const uint64_t transform_bytes = workload.input.bytes / workload.batch;
+  const auto streams = [&](uint64_t batch) {
+    return batch > 2 * device.l2_bytes / transform_bytes;
+  };
+  std::optional<TableEntry> same_regime;
+  for (const MeasuredDevice& measured : kMeasuredDevices) {
+    if (!describes(measured, device)) continue;
+    for (const Winner& winner : measured.winners) {
+      if (!is_same_transform(winner, workload)) continue;
+      if (winner.batch == workload.batch) return TableEntry{&measured, &winner};
+      if (streams(winner.batch) && streams(workload.batch)) same_regime = {&measured, &winner};
+    }
+  }
+  return same_regime;
+}
+
+}  // namespace cubutterfly

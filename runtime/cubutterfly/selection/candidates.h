@@ -1,0 +1,49 @@
+// The algorithms that can run a workload, and the IDs that name them.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "execution/executable.h"
+
+namespace cubutterfly {
+
+struct Algorithm {
+  const VariantInfo* variant = nullptr;  // null for cuFFT
+  bool named_as_bluestein = false;       // by an upstream ID, which fixes the physical extents
+
+  std::string_view id() const { return variant != nullptr ? variant->id : "cufft"; }
+};
+
+// Whether the ID names an algorithm for any workload at all.
+bool is_known_algorithm(std::string_view id);
+
+class Candidates {
+ public:
+  Candidates(const Workload& workload, const cuda::Target& target);
+
+  const Workload& workload() const { return workload_; }
+  const cuda::Target& target() const { return target_; }
+
+  // Our legal variants, the static model's choice first.
+  const std::vector<Algorithm>& ranked() const { return ranked_; }
+  bool includes_cufft() const;
+  std::vector<std::string_view> ids() const;
+
+  // What an ID, an alias or a plan's name means here, best first. Empty if it is not legal.
+  std::vector<Algorithm> resolve(std::string_view id) const;
+
+  // The legal variants with the skeleton of the variant `id`, which itself need not be legal.
+  std::vector<Algorithm> resembling(std::string_view id) const;
+
+  // Null if the device cannot place a kernel.
+  std::unique_ptr<Executable> build(const Algorithm& algorithm) const;
+
+ private:
+  const Workload& workload_;
+  const cuda::Target& target_;
+  std::vector<Algorithm> ranked_;
+};
+
+}  // namespace cubutterfly
