@@ -2,6 +2,8 @@
 // Everything here is thread-safe, and fails by throwing ane::Error or std::bad_alloc.
 #pragma once
 
+#include <libane.h>
+
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -19,6 +21,9 @@ bool available();
 
 // Why `available` is false, and the cure if there is one.
 const std::string& unavailable_reason();
+
+// All zeros if the system says nothing of a Neural Engine.
+const libane_device_info_t& device_info();
 
 // The profile of this machine's chip; the generic one without a Neural Engine.
 const constraints::Chip& chip();
@@ -50,7 +55,7 @@ struct Signature {
   std::span<const Port> inputs, outputs;
 };
 
-struct Counters;
+class Model;
 
 class Program {
  public:
@@ -62,7 +67,7 @@ class Program {
   // One dispatch, with a buffer for each port in the signature's order. An output may alias an
   // input. Surfaces are kept between runs. Fails with EXECUTE_FAILED.
   void run(Signature signature, std::span<const void* const> inputs, std::span<void* const> outputs,
-           Counters* counters = nullptr) const;
+           libane_perf_stats_t* stats = nullptr) const;
 
   // Unloads and loads again, at no cost to the budget. After EXECUTE_FAILED, runs fail too.
   void reload() const;
@@ -71,8 +76,7 @@ class Program {
   bool spills() const;
 
  private:
-  class State;
-  std::unique_ptr<State> state_;
+  std::unique_ptr<Model> model_;
 };
 
 }  // namespace ane::bridge

@@ -1,0 +1,117 @@
+// The C entry points for the device and for raw MIL.
+
+#include <libane.h>
+
+#include <vector>
+
+#include "bridge/bridge.h"
+#include "diagnostics.h"
+
+struct libane_mil_program_s : ane::bridge::Program {
+  using Program::Program;
+};
+
+namespace ane {
+namespace {
+
+// Far above real use. A count or size past these is a caller's mistake, and is never followed.
+constexpr size_t kMaxBuffers = size_t{1} << 20;
+constexpr size_t kMaxBufferBytes = size_t{1} << 32;
+
+void check_buffer(const char* array, size_t index, const void* data, size_t bytes) {
+  if (data == nullptr) throw Error(LIBANE_ERR_INVALID_ARG, array, "[", index, "] is NULL");
+  if (bytes == 0 || bytes > kMaxBufferBytes) {
+    throw Error(LIBANE_ERR_INVALID_ARG, array, "[", index, "] has ", bytes,
+                " bytes; a buffer holds 1 to ", kMaxBufferBytes);
+  }
+}
+
+std::vector<bridge::Weight> weights_of(const char** names, const void** data, const size_t* sizes,
+                                       size_t count) {
+  if (count > kMaxBuffers) {
+    throw Error(LIBANE_ERR_INVALID_ARG, count, " weights are more than ", kMaxBuffers);
+  }
+  std::vector<bridge::Weight> weights;
+  for (size_t index = 0; index < count; ++index) {
+    const auto* elements = static_cast<const std::byte*>(require(data, "weight_data")[index]);
+    const size_t bytes = require(sizes, "weight_sizes")[index];
+    check_buffer("weight_data", index, elements, bytes);
+    const char* name = require(names, "weight_names")[index];
+    weights.push_back({require(name, cat("weight_names[", index, "]")), {elements, bytes}});
+  }
+  return weights;
+}
+
+// The caller's buffers are in binding order already, so their ports need no names.
+std::vector<bridge::Port> ports_of(const char* array, const void* const* data, const size_t* sizes,
+                                   size_t count) {
+  if (count == 0 || count > kMaxBuffers) {
+    throw Error(LIBANE_ERR_EXECUTE_FAILED, array, " has ", count, " buffers; pass one for each ",
+                "variable, in the alphabetical order of their names");
+  }
+  std::vector<bridge::Port> ports;
+  for (size_t index = 0; index < count; ++index) {
+    check_buffer(array, index, data[index], sizes[index]);
+    ports.push_back({.name = "", .row_bytes = sizes[index], .device_row_bytes = sizes[index]});
+  }
+  return ports;
+}
+
+void execute(libane_mil_handle_t h, const void** in_data, const size_t* in_sizes, size_t num_inputs,
+             void** out_data, const size_t* out_sizes, size_t num_outputs,
+             libane_perf_stats_t* stats) {
+  require(h, "the handle");
+  if (num_inputs != 0) require(in_data, "in_data"), require(in_sizes, "in_sizes");
+  if (num_outputs != 0) require(out_data, "out_data"), require(out_sizes, "out_sizes");
+  const auto inputs = ports_of("in_data", in_data, in_sizes, num_inputs);
+  const auto outputs = ports_of("out_data", out_data, out_sizes, num_outputs);
+  h->run({inputs, outputs}, {in_data, num_inputs}, {out_data, num_outputs}, stats);
+}
+
+}  // namespace
+}  // namespace ane
+
+using ane::guard;
+using ane::guard_or;
+
+int libane_available(void) { return guard_or(__func__, false, ane::bridge::available); }
+
+libane_status_t libane_device_info(libane_device_info_t* out) {
+  return guard(__func__, [&] { *ane::require(out, "out") = ane::bridge::device_info(); });
+}
+
+libane_shape_limits_t libane_get_shape_limits(void) {
+  const auto chip = guard_or(__func__, ane::constraints::kGenericChip, ane::bridge::chip);
+  return {chip.max_seq, chip.max_channels, ane::constraints::kSeqAlignment};
+}
+
+libane_mil_handle_t libane_mil_compile(const char* mil_text, const char** weight_names,
+                                       const void** weight_data, const size_t* weight_sizes,
+                                       size_t num_weights) {
+  return guard_or(__func__, libane_mil_handle_t{}, [&] {
+    const std::string_view text = ane::require(mil_text, "mil_text");
+    const auto weights = ane::weights_of(weight_names, weight_data, weight_sizes, num_weights);
+    return new libane_mil_program_s(text, weights);
+  });
+}
+
+libane_status_t libane_mil_execute(libane_mil_handle_t h, const void** in_data,
+                                   const size_t* in_sizes, size_t num_inputs, void** out_data,
+                                   const size_t* out_sizes, size_t num_outputs) {
+  return guard(__func__, [&] {
+    ane::execute(h, in_data, in_sizes, num_inputs, out_data, out_sizes, num_outputs, nullptr);
+  });
+}
+
+libane_status_t libane_mil_execute_stats(libane_mil_handle_t h, const void** in_data,
+                                         const size_t* in_sizes, size_t num_inputs, void** out_data,
+                                         const size_t* out_sizes, size_t num_outputs,
+                                         libane_perf_stats_t* stats_out) {
+  return guard(__func__, [&] {
+    ane::execute(h, in_data, in_sizes, num_inputs, out_data, out_sizes, num_outputs, stats_out);
+  });
+}
+
+int libane_mil_sram_spill(libane_mil_handle_t h) { return h == nullptr ? -1 : h->spills(); }
+
+void libane_mil_release(libane_mil_handle_t h) { delete h; }
