@@ -33,3 +33,9 @@ add_library(cubutterfly SHARED ${sources} embedded_headers.cpp
 target_link_libraries(cubutterfly PRIVATE cubutterfly_driver)
 target_link_options(cubutterfly
   PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
+target_include_directories(cubutterfly INTERFACE "$<BUILD_INTERFACE:${OPWRIGHT_GENERATED}/include>")
+
+add_executable(cubutterfly_plan_bench bench/main.cpp bench/options.cpp)
+target_link_libraries(cubutterfly_plan_bench PRIVATE cubutterfly cubutterfly_driver)
+
+include(cmake/install.cmake)

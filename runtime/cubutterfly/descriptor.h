@@ -9,6 +9,8 @@
 
 namespace cubutterfly {
 
+inline constexpr uint64_t kDefaultModulus = 1152921504606584833;  // 2^60 - 2^18 + 1
+
 struct Strides {
   std::optional<Extents> axes;  // row-major if unset
   uint64_t inner = 0;
@@ -31,7 +33,7 @@ struct Descriptor {
   bool bit_reversed = false;
   uint64_t spectra = 0;
   double scale = 1;
-  std::vector<uint64_t> moduli{1152921504606584833};
+  std::vector<uint64_t> moduli{kDefaultModulus};
   uint32_t word_bits = 64;
   std::array<std::vector<uint64_t>, 2> roots;
   std::array<std::vector<cubutterflyMatrix2x2_t>, 2> matrices;
