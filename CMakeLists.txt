@@ -1,6 +1,12 @@
 cmake_minimum_required(VERSION 3.24)
 project(opwright LANGUAGES C CXX)
 
+if(SKBUILD)
+  set(CMAKE_INSTALL_LIBDIR lib)
+  # `opwright build` compiles these again, with a user's own specs.
+  install(FILES CMakeLists.txt DESTINATION source)
+  install(DIRECTORY runtime/ane runtime/cubutterfly DESTINATION source/runtime)
+endif()
 include(GNUInstallDirs)
 
 option(OPWRIGHT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)

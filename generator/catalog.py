@@ -32,13 +32,16 @@ class Catalog:
         return sorted((op for op in self.of(Op) if op.family == family), key=lambda op: op.code)
 
 
-def load_catalog(folder: Path, models: Sequence[type[Spec]]) -> tuple[Catalog, list[Problem]]:
+def load_catalog(
+    folder: Path, models: Sequence[type[Spec]], more_folders: Sequence[Path] = ()
+) -> tuple[Catalog, list[Problem]]:
     """The specs that are sound, and the problems of those that are not."""
     specs: list[Spec] = []
     problems: list[Problem] = []
-    for path in sources.find_spec_files(folder):
+    roots = (folder, *more_folders)
+    for path, root in ((path, root) for root in roots for path in sources.find_spec_files(root)):
         try:
-            for item in _load_file(*sources.read(path, folder), models):
+            for item in _load_file(*sources.read(path, root), models):
                 if isinstance(item, Problem):
                     problems.append(item)
                 else:

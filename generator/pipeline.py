@@ -15,9 +15,10 @@ PARTS = (
 )
 
 
-def load(folder: Path) -> Catalog:
+def load(folder: Path, *more_folders: Path) -> Catalog:
     """Raises one SpecError with every problem of every spec."""
-    catalog, problems = load_catalog(folder, [model for part in PARTS for model in part.models])
+    models = [model for part in PARTS for model in part.models]
+    catalog, problems = load_catalog(folder, models, more_folders)
     problems += [problem for part in PARTS for problem in part.check(catalog)]
     if problems:
         raise SpecError(problems)

@@ -133,8 +133,8 @@ Options parse_options(std::vector<std::string_view> words) {
   options.op = find_operator(op);
   options.storage = find_storage(*options.op, precision);
   if (!options.algorithm.empty()) options.policy = CUBUTTERFLY_ALGORITHM_EXPLICIT;
-  require(!options.compare_cufft ||
-              (options.op->code == CUBUTTERFLY_OPERATOR_FFT && !options.inverse && !options.embedded),
+  require(!options.compare_cufft || (options.op->code == CUBUTTERFLY_OPERATOR_FFT &&
+                                     !options.inverse && !options.embedded),
           "--compare-cufft needs a forward FFT in the standard length mode");
   return options;
 }

@@ -4,12 +4,13 @@ import sys
 
 import typer
 
-from opwright.commands import bench, conform, gen, simulate
+from opwright.commands import bench, build, conform, gen, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(gen.gen)
+app.command()(build.build)
 app.command()(conform.conform)
 app.command()(bench.bench)
 app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)

@@ -5,19 +5,31 @@ import sys
 from pathlib import Path
 
 PACKAGE = Path(__file__).resolve().parent
-# In a checkout these three are symlinks to the top-level folders.
-SPECS = (PACKAGE / "specs").resolve()
+# The output of `opwright build`, whose specs, generated files and libraries then replace ours.
+HOME = Path(os.environ["OPWRIGHT_HOME"]).resolve() if os.environ.get("OPWRIGHT_HOME") else None
+# In a checkout, the package's data folders are symlinks to the top-level ones.
+BUILT_IN_SPECS = (PACKAGE / "specs").resolve()
+SPECS = HOME / "specs" if HOME else BUILT_IN_SPECS
 TEMPLATES = (PACKAGE / "templates").resolve()
-GENERATED = (PACKAGE / "generated").resolve()
+GENERATED = ((HOME or PACKAGE) / "generated").resolve()
+# The CMake project of the libraries.
+SOURCE = PACKAGE / "source" if (PACKAGE / "source").is_dir() else BUILT_IN_SPECS.parent
+
+
+def spec_folders(folder: Path) -> tuple[Path, ...]:
+    """A folder with an `abi/` of its own is complete. Any other adds to the built-in specs."""
+    return (folder,) if (folder / "abi").is_dir() else (BUILT_IN_SPECS, folder)
 
 
 def library_path(name: str) -> Path:
-    """The shared library `lib<name>`: in $OPWRIGHT_LIBRARY_DIR, the wheel, or `build/lib`."""
+    """The shared library `lib<name>`: in $OPWRIGHT_LIBRARY_DIR, the home, the wheel or a build."""
     chosen = os.environ.get("OPWRIGHT_LIBRARY_DIR")
-    folders = [Path(chosen)] if chosen else [PACKAGE / "lib", SPECS.parent / "build" / "lib"]
+    built = SPECS.parent / "build" / "lib"
+    folders = [Path(chosen)] if chosen else [built] if HOME else [PACKAGE / "lib", built]
     file_name = f"lib{name}.{'dylib' if sys.platform == 'darwin' else 'so'}"
     for folder in folders:
         if (folder / file_name).exists():
             return folder / file_name
     searched = " or ".join(map(str, folders))
-    raise FileNotFoundError(f"{file_name} is not in {searched}; run `make build`")
+    command = "opwright build" if HOME else "make build"
+    raise FileNotFoundError(f"{file_name} is not in {searched}; run `{command}`")

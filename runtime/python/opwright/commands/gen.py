@@ -9,11 +9,11 @@ from opwright.generator import output, pipeline
 
 def gen(
     check: Annotated[bool, typer.Option("--check", help="Write nothing; fail on drift.")] = False,
-    specs: Annotated[Path, typer.Option(help="The folder of specs.")] = paths.SPECS,
+    specs: Annotated[Path, typer.Option(help="All specs, or only your own.")] = paths.SPECS,
     out: Annotated[Path, typer.Option(help="The folder to generate.")] = paths.GENERATED,
 ) -> None:
     """Render the specs into headers, kernels, emitters and bindings."""
-    files = pipeline.render(pipeline.load(specs))
+    files = pipeline.render(pipeline.load(*paths.spec_folders(specs)))
     drift = output.compare(files, out)
     if not check:
         output.write(files, out)
