@@ -38,8 +38,8 @@ def load_catalog(
     """The specs that are sound, and the problems of those that are not."""
     specs: list[Spec] = []
     problems: list[Problem] = []
-    roots = (folder, *more_folders)
-    for path, root in ((path, root) for root in roots for path in sources.find_spec_files(root)):
+    found = {root: sources.find_spec_files(root) for root in (folder, *more_folders)}
+    for path, root in [(path, top) for top, files in found.items() for path in files]:
         try:
             for item in _load_file(*sources.read(path, root), models):
                 if isinstance(item, Problem):
