@@ -136,6 +136,7 @@ cubutterflyStatus_t cubutterflySetRoots(cubutterflyDescriptor_t descriptor, uint
 cubutterflyStatus_t cubutterflySetSpectrumOrder(cubutterflyDescriptor_t descriptor, cubutterflySpectrumOrder_t order);
 cubutterflyStatus_t cubutterflySetConvolution(cubutterflyDescriptor_t descriptor, size_t spectra);
 cubutterflyStatus_t cubutterflyExecuteConvolution(cubutterflyHandle_t handle, cubutterflyPlan_t plan, const void* input, const void* spectra, void* output);
+cubutterflyStatus_t cubutterflyPlanGetMemorySize(cubutterflyPlan_t plan, size_t* bytes);
 """)
 
 

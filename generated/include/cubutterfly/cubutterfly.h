@@ -295,6 +295,9 @@ CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetConvolution(cubutterflyDescript
  * the filters. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyExecuteConvolution(cubutterflyHandle_t handle, cubutterflyPlan_t plan, const void* input, const void* spectra, void* output);
 
+/* Opwright extension. Gives the device memory that the plan itself holds in coefficient tables. */
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyPlanGetMemorySize(cubutterflyPlan_t plan, size_t* bytes);
+
 #ifdef __cplusplus
 }
 #endif

@@ -35,6 +35,11 @@ cubutterflyStatus_t cubutterflyPlanGetWorkspaceSize(cubutterflyPlan_t plan, size
   });
 }
 
+cubutterflyStatus_t cubutterflyPlanGetMemorySize(cubutterflyPlan_t plan, size_t* bytes) {
+  return guard(__func__,
+               [&] { *NON_NULL(bytes) = NON_NULL(plan)->selection().executable->table_bytes(); });
+}
+
 cubutterflyStatus_t cubutterflyPlanGetInputSize(cubutterflyPlan_t plan, size_t* bytes) {
   return guard(__func__, [&] { *NON_NULL(bytes) = NON_NULL(plan)->workload().input.bytes; });
 }

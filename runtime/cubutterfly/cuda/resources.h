@@ -24,6 +24,7 @@ class DeviceMemory {
   DeviceMemory(const DeviceMemory&) = delete;
   ~DeviceMemory();
 
+  uint64_t bytes() const { return bytes_; }
   CUdeviceptr address() const { return address_; }
 
   // Repeats the pattern over the whole allocation, and waits until that is done.

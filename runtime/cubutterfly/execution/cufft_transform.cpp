@@ -77,6 +77,7 @@ class CufftTransform final : public Executable {
     return stage_bytes_ + (plan_.work_bytes() != 0 ? kWorkAlignment + plan_.work_bytes() : 0);
   }
 
+  uint64_t table_bytes() const override { return 0; }  // cuFFT does not tell
   bool is_one_kernel() const override { return false; }
 
   std::vector<std::string_view> kernel_sources() const override {

@@ -20,6 +20,7 @@ class Executable {
   virtual ~Executable() = default;
 
   virtual uint64_t workspace_bytes() const = 0;
+  virtual uint64_t table_bytes() const = 0;
   virtual bool is_one_kernel() const = 0;
   virtual std::vector<std::string_view> kernel_sources() const = 0;
 

@@ -23,6 +23,7 @@ class LoadedSchedule final : public Executable {
   }
 
   uint64_t workspace_bytes() const override { return workspace_bytes_; }
+  uint64_t table_bytes() const override { return tables_.bytes(); }
   bool is_one_kernel() const override { return steps_.size() == 1; }
 
   std::vector<std::string_view> kernel_sources() const override {
