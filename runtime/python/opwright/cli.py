@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from opwright.commands import bench, build, conform, gen, simulate
+from opwright.commands import bench, build, conform, gen, mil, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
@@ -14,6 +14,7 @@ app.command()(build.build)
 app.command()(conform.conform)
 app.command()(bench.bench)
 app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)
+app.add_typer(mil.app, name="mil")
 
 
 @app.callback()

@@ -1,0 +1,89 @@
+"""Runs a MIL program in NumPy, rounding each op's result to its declared type."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from opwright.generator.constraints.chips import GENERIC
+from opwright.harness.mil import blobs
+from opwright.harness.mil.checker import check
+from opwright.harness.mil.evaluation import Value, evaluate, rounded
+from opwright.harness.mil.findings import MilError, refusal
+from opwright.harness.mil.ops import MAX_ELEMENTS
+from opwright.harness.mil.syntax import DTYPES, Array, Blob, Operand, Program, Statement, Variable
+
+
+class Executable:
+    """A checked program with its weights, which are fixed from then on (R6).
+
+    Raises MilError for a program that the checker refuses. What it only warns of is in `warnings`.
+    """
+
+    def __init__(
+        self,
+        program: Program,
+        weights: blobs.Weights | None = None,
+        *,
+        chip: str = GENERIC,
+        strict: bool = False,
+    ) -> None:
+        findings = check(program, weights or {}, chip=chip, strict=strict)
+        if errors := [finding for finding in findings if finding.severity == "error"]:
+            raise MilError(errors)
+        for variable in program.variables.values():
+            if variable.type.size > MAX_ELEMENTS:
+                reason = f"`{variable.name}` is past the simulator's {MAX_ELEMENTS} elements"
+                raise refusal(variable.line, reason, "try the program on a smaller shape")
+        self.warnings = [finding for finding in findings if finding.severity == "warning"]
+        self.program = program
+        self.inputs = sorted(program.inputs, key=lambda variable: variable.name)
+        """In binding order (R5), as `outputs` is."""
+        self.outputs = [program.variables[name] for name in sorted(program.outputs)]
+
+        self._fixed: dict[Operand, Value] = {}
+        self._layers: list[Statement] = []
+        for statement in program.statements:
+            self._prepare(statement, weights or {})
+
+    def _prepare(self, statement: Statement, weights: blobs.Weights) -> None:
+        for operand in statement.operands():
+            if not isinstance(operand, str):
+                value = operand.value
+                if isinstance(value, Blob):
+                    value = blobs.read_blob(weights[value.path], value.offset, operand.type)
+                self._fixed[operand] = rounded(value, operand.type.dtype)
+        if statement.op == "const":
+            self._fixed[statement.results[0].name] = self._fixed.pop(next(statement.operands()))
+        elif all(operand in self._fixed for operand in statement.operands()):
+            _execute(statement, self._fixed)
+        else:
+            self._layers.append(statement)
+
+    def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
+        """The outputs by name. An input may be flat, or lack axes of extent 1."""
+        names = [variable.name for variable in self.inputs]
+        if sorted(inputs) != names:
+            reason = f"the program takes {', '.join(names)}, not {', '.join(inputs) or 'nothing'}"
+            raise refusal(self.program.line, reason, "give one array for each input")
+        values = self._fixed | {v.name: _fit(np.asarray(inputs[v.name]), v) for v in self.inputs}
+        for statement in self._layers:
+            _execute(statement, values)
+            for name in self.program.last_uses[statement]:
+                del values[name]
+        return {v.name: np.array(values[v.name], DTYPES[v.type.dtype]) for v in self.outputs}
+
+
+def _execute(statement: Statement, values: dict[Operand, Value]) -> None:
+    results = evaluate(statement, values.__getitem__)
+    for variable, result in zip(statement.results, results, strict=True):
+        values[variable.name] = rounded(result, variable.type.dtype)
+
+
+def _fit(array: Array, variable: Variable) -> Value:
+    declared = variable.type
+    shapes = (tuple(n for n in declared.shape if n != 1), (declared.size,))
+    if array.dtype.kind not in "biuf" or array.squeeze().shape not in shapes:
+        reason = f"`{variable.name}` is {declared}, but its array is {array.dtype} {array.shape}"
+        raise refusal(variable.line, reason, "give real numbers in that shape")
+    return rounded(array.reshape(declared.shape), declared.dtype)
