@@ -23,7 +23,7 @@ NO_DEVICE = "none"
 _FOLDER = Path(__file__).resolve().parent
 
 _KERNEL_FLAGS = (
-    *("-std=c++17", "-O1", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden"),
+    *("-std=c++20", "-O1", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"),
     *("-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables"),
     # The process has the few library functions that a kernel calls, and linking them is slow.

@@ -113,6 +113,11 @@ EXPORT CUresult cuStreamDestroy_v2(CUstream stream) {
   return perform([=] { delete stream; });
 }
 
+EXPORT CUresult cuStreamIsCapturing(CUstream, int* status) {
+  *status = 0;
+  return CUDA_SUCCESS;
+}
+
 EXPORT CUresult cuStreamSynchronize(CUstream) {
   return perform([] {});
 }
