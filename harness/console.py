@@ -64,7 +64,7 @@ def print_results(console: Console, results: Sequence[Result], seconds: float) -
         table = Table("op", *grid.backends, title=f"lib{grid.library}")
         for op in grid.ops:
             cells = (grid.cells.get((op, backend)) for backend in grid.backends)
-            table.add_row(op, *(_describe(cell) if cell else "" for cell in cells))
+            table.add_row(op or "any", *(_describe(cell) if cell else "" for cell in cells))
         console.print(table)
     total = summarise(results)
     if total.counts[Outcome.SIMULATED]:

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from opwright.harness.butterfly import conformance as butterfly_conformance
+from opwright.harness.butterfly.bench import tables as butterfly_tables
 from opwright.harness.measurements import BenchOptions, Measurement
 from opwright.harness.suites import Selection, SelectionError, Suite
 
@@ -13,7 +15,9 @@ class Library:
     benchmark: Callable[[BenchOptions], Iterable[Measurement]]
 
 
-LIBRARIES: Mapping[str, Library] = {}
+LIBRARIES: Mapping[str, Library] = {
+    "cubutterfly": Library(butterfly_conformance.suites, butterfly_tables.measure),
+}
 
 
 def choose(names: Sequence[str]) -> dict[str, Library]:

@@ -1,15 +1,21 @@
 """What `opwright bench` asks of a library's benchmark, and what it gets back."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import time
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import groupby
+from pathlib import Path
 from typing import Any
 
+from rich.console import Console
 from rich.table import Table
 
-from opwright.harness.results import Outcome
-from opwright.harness.suites import plain_name
+from opwright.harness.results import FORMAT_VERSION, Outcome, write_report
+from opwright.harness.suites import SelectionError, plain_name
+
+_SAVE_INTERVAL_S = 2
 
 
 class Mode(StrEnum):
@@ -34,6 +40,8 @@ class BenchOptions:
     modes: tuple[Mode, ...] = (Mode.TARGETS,)
     inverse: bool = False
     in_place: bool = False
+    settings: str = ""
+    """More words for each case, such as `spectra=1`."""
     variants: int = 0
     data_bytes: int = 512 * 2**20
 
@@ -60,10 +68,64 @@ class Measurement:
     """For the JSON alone."""
 
 
-def tables(measurements: Sequence[Measurement]) -> Iterator[Table]:
+def split_lists(values: Sequence[str] | None) -> tuple[str, ...]:
+    """The words of a repeatable option, each of whose values may hold several."""
+    return tuple(word.strip() for value in values or () for word in value.split(","))
+
+
+def collect(
+    console: Console, measured: Iterable[Measurement], options: BenchOptions, report: Path | None
+) -> list[Measurement]:
+    """Shows progress, then prints and saves what was measured, even if the run was cut short."""
+    rows: list[Measurement] = []
+
+    def save() -> None:
+        if report:
+            write_report(report, options=options, measurements=rows)
+
+    if report:
+        report.touch()  # a path that cannot be written fails before the work
+    saved = time.monotonic()
+    try:
+        with console.status("making plans") as status:
+            for row in measured:
+                rows.append(row)
+                status.update(f"measured {len(rows)}: {row.op} {row.dtype} {row.shape}")
+                if time.monotonic() - saved > _SAVE_INTERVAL_S:
+                    save()
+                    saved = time.monotonic()
+    finally:
+        if rows:
+            save()
+        for table in _tables(rows):
+            console.print(table)
+    if not rows:
+        raise SelectionError("no benchmark matches these filters")
+    return rows
+
+
+def read_measurements(reports: Sequence[Path]) -> list[Measurement]:
+    """The rows of saved reports. A later figure for a workload replaces an earlier one."""
+    tables: dict[str, dict[tuple[Any, ...], Measurement]] = {}
+    for report in reports:
+        try:
+            content = json.loads(report.read_bytes())
+            if content["version"] != FORMAT_VERSION:
+                raise SelectionError(f"{report} has the unknown version {content['version']}")
+            for saved in content["measurements"]:
+                row = Measurement(**saved | {"outcome": Outcome(saved["outcome"])})
+                key = (row.op, row.dtype, row.shape, row.details.get("case"))
+                tables.setdefault(row.table, {})[key] = row
+        except (ValueError, KeyError, TypeError) as error:
+            raise SelectionError(f"{report} is no report of `opwright bench`: {error!r}") from None
+    return [row for rows in tables.values() for row in rows.values()]
+
+
+def _tables(measurements: Sequence[Measurement]) -> Iterator[Table]:
     for title, group in groupby(measurements, key=lambda row: row.table):
         rows = list(group)
-        headings = list(dict.fromkeys(heading for row in rows for heading in row.figures))
+        filled = (h for row in rows for h, figure in row.figures.items() if figure is not None)
+        headings = list(dict.fromkeys(filled))
         judged = [row.target_met for row in rows if row.target_met is not None]
         caption = f"{sum(judged)} of {len(judged)} targets met" if judged else None
         table = Table("op", "type", "shape", title=title, caption=caption, box=None, pad_edge=False)
@@ -72,9 +134,12 @@ def tables(measurements: Sequence[Measurement]) -> Iterator[Table]:
         table.add_column("")
         for row in rows:
             figures = (row.figures.get(heading) for heading in headings)
-            cells = ("" if figure is None else f"{figure:.2f}" for figure in figures)
-            table.add_row(row.op, row.dtype, row.shape, *cells, _remark(row))
+            table.add_row(row.op, row.dtype, row.shape, *map(_format, figures), _remark(row))
         yield table
+
+
+def _format(figure: float | None) -> str:
+    return "" if figure is None else str(figure) if isinstance(figure, int) else f"{figure:.2f}"
 
 
 def _remark(row: Measurement) -> str:

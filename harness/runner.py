@@ -1,5 +1,6 @@
 """Runs suites on a pool of workers."""
 
+import math
 import os
 import threading
 import time
@@ -8,12 +9,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from opwright.harness.results import Outcome, Result, failures
+from opwright.harness.results import Outcome, Result, Subject, failures
 from opwright.harness.suites import Job, Selection, Suite
-from opwright.harness.workers import Worker
-
-# The pool fills the cores, so the threads of a worker's BLAS would only get in the way.
-_ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+from opwright.harness.workers import ONE_BLAS_THREAD, Worker, WorkerLostError
 
 
 def usable_cores() -> int:
@@ -78,19 +76,26 @@ class _Slot:
 
     def __init__(self) -> None:
         self._worker: Worker | None = None
-        self._suite: Suite | None = None
+        self._environment: Mapping[str, str] = {}
 
     def run(self, suite: Suite, job: Job) -> Iterator[tuple[Result, float]]:
         worker = self._worker
-        usable = worker and worker.alive and worker.jobs_done != suite.jobs_per_worker
-        if not (worker and usable and self._suite is suite):
+        usable = worker and worker.alive and worker.jobs_done < (suite.jobs_per_worker or math.inf)
+        if not (worker and usable and self._environment == suite.environment):
             self.vacate()
-            worker = self._worker = Worker({**_ONE_BLAS_THREAD, **suite.environment})
-            self._suite = suite
+            worker = self._worker = Worker({**ONE_BLAS_THREAD, **suite.environment})
+            self._environment = suite.environment
         start = time.monotonic()
-        for result in worker.run(job, suite.timeout_s):
-            yield result, round(time.monotonic() - start, 4)
-            start = time.monotonic()
+        subject = job.subject
+        try:
+            for item in worker.stream(job.run, suite.timeout_s):
+                if isinstance(item, Subject):
+                    subject = item
+                else:
+                    yield item, round(time.monotonic() - start, 4)
+                    start = time.monotonic()
+        except WorkerLostError as error:
+            yield Result(subject, Outcome.FAILED, str(error)), round(time.monotonic() - start, 4)
 
     def vacate(self) -> None:
         if self._worker:
@@ -105,7 +110,7 @@ def _unreached(library: str, suite: Suite, results: Sequence[Result]) -> list[Re
         if (result.library, result.backend) == (library, suite.backend)
         and result.outcome is not Outcome.SKIPPED
     ]
-    reached = {(subject.op, subject.variant) for subject in ran}
+    reached = {(op, subject.variant) for subject in ran for op in (subject.op, "")}
     return [
         Result(subject, Outcome.FAILED, "no case reached it")
         for subject in suite.must_reach

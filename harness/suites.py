@@ -24,6 +24,8 @@ class Selection:
     seed: int = 0
     specs: Path = paths.SPECS
     generated: Path = paths.GENERATED
+    groups: tuple[str, ...] = ()
+    """Named groups of libcubutterfly's cases, in place of the usual ones."""
 
     def wants_op(self, name: str) -> bool:
         return not self.ops or plain_name(name) in map(plain_name, self.ops)
@@ -60,8 +62,9 @@ def plain_name(name: str) -> str:
 class Job:
     subject: Subject
     """Takes the blame if the job raises, crashes or hangs."""
-    run: Callable[[], Iterable[Result]]
-    """Runs in a worker, so it must pickle: a `functools.partial` of a top-level function."""
+    run: Callable[[], Iterable[Result | Subject]]
+    """Runs in a worker, so it must pickle: a `functools.partial` of a top-level function. A
+    subject that it yields takes the blame from then on."""
 
 
 @dataclass(frozen=True)
@@ -76,4 +79,5 @@ class Suite:
     timeout_s: float = 300
     """A job that reports nothing for this long has hung."""
     must_reach: Sequence[Subject] = ()
-    """Each fails unless a result on this back end, not skipped, has its op and variant."""
+    """Each fails unless a result on this back end, not skipped, has its variant, and its op
+    if it names one."""

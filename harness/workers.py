@@ -6,14 +6,22 @@ import subprocess
 import sys
 import tempfile
 import traceback
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
+from typing import TypeVar
 
-from opwright.harness.results import Outcome, Result
-from opwright.harness.suites import Job
+Item = TypeVar("Item")
 
+# Where the harness fills the cores itself, the threads of NumPy's BLAS only get in the way.
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+
+_SERVE = f"from {__name__} import serve; serve()"
 _OUTPUT_TAIL_BYTES = 3000
+
+
+class WorkerLostError(Exception):
+    """A job raised, crashed or hung. The message names the cause in its first line."""
 
 
 class Worker:
@@ -25,7 +33,7 @@ class Worker:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         with far_end:
             self._process = subprocess.Popen(
-                [sys.executable, "-X", "faulthandler", "-m", __name__, str(far_end.fileno())],
+                [sys.executable, "-P", "-X", "faulthandler", "-c", _SERVE, str(far_end.fileno())],
                 env={**os.environ, **environment},
                 pass_fds=[far_end.fileno()],
                 stdin=subprocess.DEVNULL,
@@ -37,15 +45,19 @@ class Worker:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def run(self, job: Job, timeout_s: float) -> Iterator[Result]:
+    def stream(self, run: Callable[[], Iterable[Item]], timeout_s: float) -> Iterator[Item]:
+        """Calls `run` in the worker, and passes on what it yields."""
         self.jobs_done += 1
         start = self._output.seek(0, os.SEEK_END)
         try:
-            self._connection.send(job.run)
+            self._connection.send(run)
             while self._connection.poll(timeout_s):
-                if (result := self._connection.recv()) is None:
+                if (item := self._connection.recv()) is None:
                     return
-                yield result
+                if isinstance(item, WorkerLostError):
+                    self.kill()  # a CUDA fault, for one, spoils the context
+                    raise item
+                yield item
             cause = f"hung: no result for {timeout_s:g} s"
             self.kill()
         except (EOFError, ConnectionError):
@@ -53,7 +65,7 @@ class Worker:
             cause = f"crashed: {signal.strsignal(-status)}" if status < 0 else "stopped early"
         self._output.seek(start)
         output = self._output.read()[-_OUTPUT_TAIL_BYTES:].decode(errors="replace")
-        yield Result(job.subject, Outcome.FAILED, f"the worker {cause}\n{output}".strip())
+        raise WorkerLostError(f"the worker {cause}\n{output}".strip())
 
     def kill(self) -> None:
         self._process.kill()
@@ -69,20 +81,17 @@ class Worker:
         self._output.close()
 
 
-def _serve(connection: Connection) -> None:
+def serve() -> None:
+    connection = Connection(int(sys.argv[1]))
     while True:
         try:
             run = connection.recv()
         except EOFError:
             return
         try:
-            for result in run():
-                connection.send(result)
-        except Exception:
-            # The device's state is unknown now: a CUDA fault, for one, spoils its context.
-            sys.exit(traceback.format_exc())
-        connection.send(None)
-
-
-if __name__ == "__main__":
-    _serve(Connection(int(sys.argv[1])))
+            for item in run():
+                connection.send(item)
+        except Exception as error:
+            connection.send(WorkerLostError(f"{error!r}\n{traceback.format_exc()}"))
+        else:
+            connection.send(None)

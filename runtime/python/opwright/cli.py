@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from opwright.commands import bench, build, conform, gen, mil, simulate
+from opwright.commands import bench, build, calibrate, conform, gen, mil, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
@@ -13,6 +13,7 @@ app.command()(gen.gen)
 app.command()(build.build)
 app.command()(conform.conform)
 app.command()(bench.bench)
+app.command()(calibrate.calibrate)
 app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)
 app.add_typer(mil.app, name="mil")
 

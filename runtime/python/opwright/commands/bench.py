@@ -1,3 +1,4 @@
+import importlib.util
 from pathlib import Path
 from typing import Annotated
 
@@ -5,43 +6,76 @@ import typer
 
 from opwright.harness import libraries
 from opwright.harness.console import open_console
-from opwright.harness.measurements import BenchOptions, Measurement, tables
-from opwright.harness.results import Outcome, write_report
+from opwright.harness.measurements import (
+    BenchOptions,
+    Measurement,
+    Mode,
+    collect,
+    read_measurements,
+    split_lists,
+)
+from opwright.harness.results import Outcome
 from opwright.harness.runner import usable_cores
-from opwright.harness.suites import SelectionError
 
 Names = list[str] | None
+Ops = Annotated[Names, typer.Option("--op", "--operator", help="Ops, with commas between.")]
+Dtypes = Annotated[Names, typer.Option(help="Types, such as complex64,float16.")]
+Shapes = Annotated[Names, typer.Option(help="Shapes, listed or not, such as 1000,2^16,64x64.")]
+Variants = Annotated[int, typer.Option(min=0, help="Time this many of each row's legal variants.")]
+Replay = Annotated[list[Path] | None, typer.Option(help="Read saved figures; time nothing.")]
 
 
 def bench(
     library: Annotated[Names, typer.Option(help="Time only this library.")] = None,
-    op: Annotated[Names, typer.Option(help="Ops, with commas between.")] = None,
-    dtype: Annotated[Names, typer.Option(help="Types, such as complex64,float16.")] = None,
-    shape: Annotated[Names, typer.Option(help="Shapes, such as 1000,2^16,64x64.")] = None,
-    json: Annotated[Path | None, typer.Option(help="Write every figure to this file.")] = None,
+    op: Ops = None,
+    dtype: Dtypes = None,
+    shape: Shapes = None,
+    mode: Annotated[list[Mode] | None, typer.Option(help="The GPU tables. Repeatable.")] = None,
+    inverse: Annotated[bool, typer.Option("--inverse", help="Time the inverse.")] = False,
+    in_place: Annotated[bool, typer.Option("--in-place", help="Time in-place plans.")] = False,
+    settings: Annotated[str, typer.Option("--with", help="Case words, such as spectra=1.")] = "",
+    variants: Variants = 0,
+    data_bytes: Annotated[
+        int, typer.Option("--bytes", min=1, help="The data that a batch fills.")
+    ] = BenchOptions.data_bytes,
     threads: Annotated[int, typer.Option(min=1, help="Host threads.")] = usable_cores(),
     seed: Annotated[int, typer.Option(min=0, help="Seeds the data and the sweep.")] = 0,
+    json: Annotated[Path, typer.Option(help="Where the figures go.")] = Path("bench.json"),
+    plot: Annotated[Path | None, typer.Option(help="The plot; by default beside them.")] = None,
+    replay: Replay = None,
 ) -> None:
     """Time the hardware present beside its peers, after checking each result."""
-    options = BenchOptions(_split(op), _split(dtype), _split(shape), seed, threads)
+    options = BenchOptions(
+        ops=split_lists(op),
+        dtypes=split_lists(dtype),
+        shapes=split_lists(shape),
+        seed=seed,
+        threads=threads,
+        modes=tuple(mode or [Mode.TARGETS]),
+        inverse=inverse,
+        in_place=in_place,
+        settings=settings,
+        variants=variants,
+        data_bytes=data_bytes,
+    )
     console = open_console()
-    rows: list[Measurement] = []
-    try:
-        with console.status("measuring") as status:
-            for chosen in libraries.choose(library or ()).values():
-                for row in chosen.benchmark(options):
-                    rows.append(row)
-                    status.update(f"measured {len(rows)}: {row.op} {row.dtype} {row.shape}")
-                    if json:
-                        write_report(json, options=options, measurements=rows)
-    finally:
-        for table in tables(rows):
-            console.print(table)
-    if not rows:
-        raise SelectionError("no benchmark matches these filters")
+    if replay:
+        rows = collect(console, read_measurements(replay), options, report=None)
+    else:
+        gpu_only = mode or inverse or in_place or settings or variants
+        chosen = libraries.choose(library or (["cubutterfly"] if gpu_only else []))
+        measured = (row for each in chosen.values() for row in each.benchmark(options))
+        rows = collect(console, measured, options, json)
+    _plot([row for row in rows if row.figures.get("passes")], plot or json.with_suffix(".png"))
     if any(row.outcome is Outcome.FAILED for row in rows):
         raise typer.Exit(1)
 
 
-def _split(values: Names) -> tuple[str, ...]:
-    return tuple(word.strip() for value in values or () for word in value.split(","))
+def _plot(rows: list[Measurement], path: Path) -> None:
+    if rows and importlib.util.find_spec("matplotlib"):
+        from opwright.harness.butterfly.bench.plot import draw
+
+        draw([row for row in rows if row.table == rows[0].table], path)
+        typer.echo(f"the plot is in {path}")
+    elif rows:
+        typer.echo("no plot: it needs `pip install matplotlib`", err=True)

@@ -22,6 +22,7 @@ def conform(
     backend: Annotated[Names, typer.Option(help="Check only this column of the table.")] = None,
     variant: Annotated[Names, typer.Option(help="Check only this variant.")] = None,
     case: Annotated[Names, typer.Option(help="Check only this case.")] = None,
+    group: Annotated[Names, typer.Option(help="Run only this group of GPU cases.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the sample and the data.")] = 0,
     workers: Annotated[int, typer.Option(min=1, help="Worker processes.")] = usable_cores(),
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")] = False,
@@ -30,11 +31,11 @@ def conform(
 ) -> None:
     """Check every variant against NumPy: on the hardware present, else on the simulators."""
     start = time.monotonic()
-    ops, variants, cases = (tuple(names or ()) for names in (op, variant, case))
-    selection = Selection(ops, variants, cases, full, seed, specs, generated)
+    ops, variants, cases, groups = (tuple(names or ()) for names in (op, variant, case, group))
+    selection = Selection(ops, variants, cases, full, seed, specs, generated, groups)
     suites = {
         name: [s for s in chosen.suites(selection) if not backend or s.backend in backend]
-        for name, chosen in libraries.choose(library or ()).items()
+        for name, chosen in libraries.choose(library or (["cubutterfly"] if groups else [])).items()
     }
     jobs = sum(len(suite.jobs) for members in suites.values() for suite in members)
     console = display.open_console()

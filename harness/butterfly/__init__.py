@@ -1,0 +1,1 @@
+"""Checks and times libcubutterfly through its public C ABI."""

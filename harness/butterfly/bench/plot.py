@@ -1,0 +1,65 @@
+"""The plot of passes against length, with the peers and the copy line."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, ScalarFormatter
+
+from opwright.harness.butterfly.case import parse_shape
+from opwright.harness.measurements import Measurement
+
+_COLUMNS = 4
+# For each figure: its label, colour and marker.
+_SERIES = {
+    "cuFFT": ("cuFFT, same run", "#e69f00", "s"),
+    "best other peer": ("best other peer, recorded", "#999999", "^"),
+    "passes": ("libcubutterfly", "#0060b0", "o"),
+}
+
+
+def draw(rows: Sequence[Measurement], path: Path) -> None:
+    """One panel for each op and type; lengths that are no power of two, and planes, get another."""
+    panels: dict[tuple[str, bool], list[Measurement]] = defaultdict(list)
+    for row in rows:
+        regular = row.shape.isdigit() and int(row.shape).bit_count() == 1
+        panels[f"{row.op}, {row.dtype}", regular].append(row)
+    columns = min(_COLUMNS, len(panels))
+    lines = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(max(8, 3.6 * columns), 2.7 * lines + 0.9), layout="constrained")
+    for index, ((title, regular), members) in enumerate(panels.items()):
+        axes = figure.add_subplot(lines, columns, index + 1)
+        axes.set_title(title if regular else f"{title}: other shapes", fontsize=10)
+        _draw_panel(axes, sorted(members, key=_points), joined=regular)
+        axes.set(xlabel="points", ylabel="passes" if index % columns == 0 else "")
+    entries = {
+        label: handle
+        for axes in figure.axes
+        for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
+    }
+    figure.legend(entries.values(), entries, loc="outside lower center", ncols=4, frameon=False)
+    figure.suptitle(f"{rows[0].table} (lower is better)")
+    figure.savefig(path, dpi=110)
+
+
+def _draw_panel(axes: Axes, rows: Sequence[Measurement], joined: bool) -> None:
+    axes.axhline(1, color="black", linestyle=":", linewidth=1, label="a plain copy")
+    highest = 2.0
+    for heading, (label, colour, marker) in _SERIES.items():
+        if points := [(_points(row), y) for row in rows if (y := row.figures.get(heading))]:
+            style = f"{marker}{'-' if joined else ''}"
+            axes.plot(*zip(*points, strict=True), style, color=colour, markersize=4, label=label)
+            highest = max(highest, *(y for _, y in points))
+    axes.set_xscale("log", base=2)
+    axes.set_yscale("log")
+    axes.set_yticks([1, 1.5, 2, 3, 5, 10, 20])
+    axes.set_ylim(0.9, 1.1 * highest)
+    axes.yaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _points(row: Measurement) -> int:
+    return math.prod(parse_shape(row.shape))

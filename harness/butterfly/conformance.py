@@ -1,0 +1,160 @@
+"""libcubutterfly's suites: on the GPU if there is one, else on the simulator and through NVRTC."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+
+from opwright import paths
+from opwright.generator.problems import suggest
+from opwright.harness.butterfly import oracles
+from opwright.harness.butterfly.case import Case, parse_case
+from opwright.harness.butterfly.check import check
+from opwright.harness.butterfly.cuda import current_gpu, find_gpu
+from opwright.harness.butterfly.dealer import Candidates, Scope
+from opwright.harness.butterfly.groups import GROUPS
+from opwright.harness.butterfly.manifest import Manifest, load_manifest
+from opwright.harness.butterfly.nvidia import PeerError, compile_with_nvrtc
+from opwright.harness.butterfly.plans import LibraryError, Plan, legal_algorithms
+from opwright.harness.results import Outcome, Result, Subject
+from opwright.harness.simulators import gpu as simulator
+from opwright.harness.suites import Job, Selection, SelectionError, Suite
+
+Check = Callable[[Case], Iterable[Result]]
+
+DEFAULT_GROUPS = ("variants", "skeletons", "lengths", "profiles", "oracles")
+FULL_GROUPS = ("huge", *DEFAULT_GROUPS, "lowerings", "features")
+
+
+def suites(selection: Selection) -> list[Suite]:
+    manifest = load_manifest(paths.GENERATED)
+    if sys.platform != "linux" or not any(selection.wants_op(op.name) for op in manifest.ops):
+        return []  # libcubutterfly is built on Linux only
+    paths.library_path("cubutterfly")  # fails here, once, if it is not built
+    return list(_Planner(manifest, selection).suites())
+
+
+class _Planner:
+    def __init__(self, manifest: Manifest, selection: Selection) -> None:
+        self.selection = selection
+        self.groups = selection.groups or (FULL_GROUPS if selection.full else DEFAULT_GROUPS)
+        for name in self.groups:
+            _require_known("group", name, [*GROUPS, "oracles"])
+        gpu = find_gpu()
+        self.hardware = gpu if gpu and not gpu.simulated else None
+        clusters = not self.hardware or self.hardware.profile()["max_cluster"] > 1
+        runnable = [v for v in manifest.variants if clusters or v.skeleton != "cluster"]
+        self.scope = Scope(
+            manifest,
+            ops=[op for op in manifest.ops if selection.wants_op(op.name)],
+            variants=[variant for variant in runnable if selection.wants_variant(variant.name)],
+            full=selection.full,
+            seed=selection.seed,
+            profiles=[] if self.hardware else list(simulator.profiles()),
+        )
+
+    def suites(self) -> Iterator[Suite]:
+        seed, named = self.selection.seed, bool(self.selection.cases)
+        backend = self.hardware.name if self.hardware else "GPU simulator"
+        jobs = self._jobs(self.groups, partial(_check, seed=seed, vary=not named))
+        everything = "variants" in self.groups and not (self.selection.ops or named)
+        required = [Subject("", variant.name) for variant in self.scope.variants if everything]
+        yield replace(self._suite(backend, jobs.pop("", [])), must_reach=required)
+        for profile, members in jobs.items():
+            yield self._suite(backend, members, profile)
+        if "variants" in self.groups and not self.hardware:
+            yield self._suite("NVRTC", self._jobs(["variants"], _compile)[""])
+        if "oracles" in self.groups:
+            yield self._oracle("beside SymPy", oracles.sympy_cases, oracles.against_sympy)
+        if "oracles" in self.groups and self.hardware:
+            yield self._oracle("beside cuFFT", oracles.cufft_cases, oracles.against_cufft)
+
+    def _suite(self, backend: str, jobs: Sequence[Job], profile: str = "") -> Suite:
+        if self.hardware:
+            return Suite(backend, jobs, timeout_s=90)
+        card = profile or simulator.DEFAULT_PROFILE
+        _require_known("GPU profile", card, self.scope.profiles)
+        return Suite(backend, jobs, simulator.environment(card, self.selection.seed))
+
+    def _jobs(self, groups: Iterable[str], run: Check) -> dict[str, list[Job]]:
+        """By the profile that they need."""
+        jobs = defaultdict(list)
+        if self.selection.cases:
+            for case in _named_cases(self.scope, self.selection):
+                jobs[case.profile].append(Job(case.subject, partial(run, case)))
+            return jobs
+        for group in (GROUPS[name] for name in groups if name in GROUPS):
+            for candidates in group(self.scope):
+                first = next(iter(candidates), None)
+                if first and self.selection.wants(first.subject):
+                    job = Job(first.subject, partial(_first_legal, candidates, run))
+                    jobs[first.profile].append(job)
+        return jobs
+
+    def _oracle(
+        self,
+        backend: str,
+        cases: Callable[[Scope], Iterable[Case]],
+        compare: Callable[[Case, int], Iterable[Result]],
+    ) -> Suite:
+        wanted = (case for case in cases(self.scope) if self.selection.wants(case.subject))
+        seed = self.selection.seed
+        return self._suite(backend, [Job(c.subject, partial(compare, c, seed)) for c in wanted])
+
+
+def _require_known(kind: str, name: str, known: Sequence[str]) -> None:
+    if name not in known:
+        raise SelectionError(f"libcubutterfly has no {kind} `{name}`; {suggest(name, known)}")
+
+
+def _named_cases(scope: Scope, selection: Selection) -> Iterator[Case]:
+    """A case's text describes it whole, so `--case` may name one that no group holds."""
+    if not selection.ops:
+        raise SelectionError("`--case` needs `--op` too")
+    for op in scope.ops:
+        for variant in selection.variants or ("",):
+            yield from (parse_case(scope.manifest, op, variant, text) for text in selection.cases)
+
+
+def _first_legal(candidates: Candidates, run: Check) -> Iterator[Result | Subject]:
+    """Says nothing if the library declares every candidate illegal for its variant."""
+    current_gpu()
+    legal = cache(_legal_algorithms)
+    for case in candidates:
+        yield case.subject
+        if not case.variant or case.variant in legal(replace(case, variant="")):
+            yield from run(case)
+            return
+
+
+def _legal_algorithms(case: Case) -> list[str]:
+    try:
+        return legal_algorithms(case)
+    except LibraryError:
+        return []  # the default plans answer for what must be accepted
+
+
+def _check(case: Case, seed: int, vary: bool) -> Iterator[Result]:
+    yield (result := check(case, seed))
+    if vary and result.outcome is not Outcome.FAILED and case.data == "random":
+        # The same kernels serve again, so this costs no compile.
+        lone = replace(case, batch=1, data="largest" if case.moduli else "random")
+        if lone != case and not case.refusal():
+            yield check(lone, seed)
+
+
+def _compile(case: Case) -> Iterator[Result]:
+    folders = [paths.SOURCE / "runtime/cubutterfly/kernels", paths.GENERATED / "cuda"]
+    gpu = current_gpu()
+    architecture = f"sm_{gpu.attribute('major')}{gpu.attribute('minor')}"
+    with Plan(case) as plan:
+        sources = plan.kernel_sources()
+    try:
+        log = "".join(compile_with_nvrtc(source, folders, architecture) for source in sources)
+    except PeerError as error:
+        yield Result(case.subject, Outcome.SKIPPED, str(error))
+        return
+    fault = log if sources else "the plan has no kernel source"
+    detail = fault or f"{plan.algorithm} for {architecture}"
+    yield Result(case.subject, Outcome.FAILED if fault else Outcome.COMPILED, detail)

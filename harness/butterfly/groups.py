@@ -1,0 +1,177 @@
+"""The groups of cases that `opwright conform --group` names."""
+
+import itertools
+import math
+import random
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from opwright.harness.butterfly.case import Shape
+from opwright.harness.butterfly.dealer import (
+    BLUESTEIN,
+    RADER,
+    SMOOTH,
+    Candidates,
+    Chain,
+    Dealer,
+    Scope,
+    as_sparse,
+)
+from opwright.harness.butterfly.features import features_of
+from opwright.harness.butterfly.manifest import Op, Variant
+from opwright.harness.butterfly.sweep import random_case
+
+_PLANES = ((3, 5), (4, 5), (1, 7), (16, 16), (47, 8), (100, 100), (127, 127), (1080, 1920))
+_MODEL_WIDTHS = ((5120,), (14336,), (28672,))
+_PAST_THE_L2_BYTES = 2**26
+
+
+def variants(scope: Scope) -> Iterator[Candidates]:
+    """Each variant forced on packed rows: of one op, or of each if full or if it was asked for."""
+    every_op = scope.full or len(scope.variants) == 1
+    long = scope.full and not scope.profiles
+    longest, least_bytes = (2**20, _PAST_THE_L2_BYTES) if long else (2**13, 0)
+    turns: Counter[Op] = Counter()
+    for variant in scope.variants:
+        dealers = [Dealer(scope, op, variant.name) for op in scope.manifest.ops]
+        fitting = dealers[0].shuffled(dealer for dealer in dealers if _fits(variant, dealer.op))
+        fitting.sort(key=lambda dealer: turns[dealer.op])
+        turns.update(dealer.op for dealer in fitting[:1])
+        ladders = [
+            dealer.deal(
+                dealer.shapes(variant.method, longest // 2**8, longest),
+                dealer.rng.choice([[], ["inverse"]]),
+                [variant],
+                least_bytes=least_bytes,
+            )
+            for dealer in fitting
+        ]
+        yield from ladders if every_op else [Chain(ladders)]
+
+
+def skeletons(scope: Scope) -> Iterator[Candidates]:
+    """Each op on each skeleton and method, with two features."""
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "skeletons")
+        for (_, method), family in _families(scope, op).items():
+            ladder = dealer.deal(dealer.shapes(method), dealer.features(2), dealer.shuffled(family))
+            yield Chain([ladder, replace(ladder, feature_sets=[()])])
+
+
+def lowerings(scope: Scope) -> Iterator[Candidates]:
+    """Each feature on each skeleton and method, with one of the ops that have both."""
+    choices: dict[tuple[str, ...], list[Candidates]] = defaultdict(list)
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "lowerings")
+        for (skeleton, method), family in _families(scope, op).items():
+            for feature in features_of(op):
+                shapes = dealer.shapes(method, longest=2**15)[:10]
+                ladder = dealer.deal(shapes, [feature], dealer.shuffled(family), insist=True)
+                choices[skeleton, method, feature].append(ladder)
+    for key, ladders in choices.items():
+        yield Chain(random.Random(f"{scope.seed} {key}").sample(ladders, len(ladders)))
+
+
+def features(scope: Scope) -> Iterator[Candidates]:
+    """Each feature of each op, on the default plan."""
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "features")
+        for feature in features_of(op):
+            yield dealer.deal(dealer.shapes("direct", 2**3, 2**17), [feature])
+
+
+def lengths(scope: Scope) -> Iterator[Candidates]:
+    """Each type of each op on the default plan: lengths 1 and 2, and every class of length."""
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "lengths")
+        classes: list[Sequence[Shape]] = []
+        if op.coefficient == "root":
+            classes += [*([(n,) for n in kind] for kind in (SMOOTH, RADER, BLUESTEIN)), _PLANES]
+        if op.paley_orders:
+            first, last = op.paley_orders[0], op.paley_orders[-1]
+            classes += [[(m << dealer.rng.randrange(7),) for m in op.paley_orders]]
+            classes += [[(first,), (last, 8), (first << 15,), *_MODEL_WIDTHS]]
+        if scope.full:
+            shapes = _powers_of_two(op) + [s for kind in classes for s in dealer.shuffled(kind)[:7]]
+        else:
+            shapes = [(1,), (2,), dealer.shapes("direct", 4, 2**7)[0], dealer.shapes("direct")[0]]
+            short = ([shape for shape in kind if math.prod(shape) < 2**13] for kind in classes)
+            shapes += [dealer.rng.choice(kind) for kind in short]
+        for shape in shapes:
+            chosen = dealer.rng.choice([[], ["inverse"]]) if scope.full else dealer.features(2)
+            yield dealer.deal([shape], chosen)
+
+
+def powers(scope: Scope) -> Iterator[Candidates]:
+    """Every type of every op at every power of two."""
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "powers")
+        for element, shape in itertools.product(op.types, _powers_of_two(op)):
+            yield dealer.deal([shape], element=element)
+
+
+def huge(scope: Scope) -> Iterator[Candidates]:
+    """Batches past 2^32 elements, on sparse inputs. A simulator gets a scale model."""
+    elements, rows = (2**13, [2**10]) if scope.profiles else (2**32, [2**8, 2**16, 2**19, 2**23])
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "huge")
+        smallest = min(op.types, key=lambda element: element.bytes)
+        for length in dealer.shuffled(rows)[:2]:
+            cases = map(as_sparse, dealer.deal([(length,)], ["in place"], element=smallest))
+            yield [replace(case, batch=elements // length + 3) for case in cases if case]
+
+
+def profiles(scope: Scope) -> Iterator[Candidates]:
+    """Default plans for long rows on each simulated card, whose resources they must fit."""
+    for profile in scope.profiles:
+        dealers = [Dealer(scope, op, profile) for op in scope.manifest.ops]
+        for dealer in dealers[0].shuffled(dealers)[: None if scope.full else 1]:
+            yield dealer.deal([(2**15,)], dealer.features(1), profile=profile)
+
+
+def sweep(scope: Scope) -> Iterator[Candidates]:
+    """Random descriptors, which must agree with NumPy or be refused for a stated reason."""
+    rng = random.Random(scope.seed)
+    for _ in range(1000 if scope.full else 50):
+        yield [random_case(scope.manifest, rng, 2**13 if scope.profiles else 2**17)]
+
+
+def sanitizer(scope: Scope) -> Iterator[Candidates]:
+    """Small cases on each skeleton, method and ring, in buffers with no slack around them."""
+    seen = set()
+    for op in scope.ops:
+        dealer = Dealer(scope, op, "sanitizer")
+        for (skeleton, method), family in _families(scope, op).items():
+            if (skeleton, method, op.ring) not in seen:
+                seen.add((skeleton, method, op.ring))
+                shapes = dealer.shapes(method, 2**9, 2**13)
+                for chosen in [[], ["strided input"]] if op.ring == "complex" else [[]]:
+                    yield dealer.deal(shapes, chosen, family, tight=True)
+
+
+GROUPS: Mapping[str, Callable[[Scope], Iterable[Candidates]]] = {
+    group.__name__: group
+    for group in (
+        *(variants, skeletons, lengths, profiles),
+        *(huge, lowerings, features),
+        *(powers, sweep, sanitizer),
+    )
+}
+
+
+def _powers_of_two(op: Op) -> list[Shape]:
+    return [(2**bits,) for bits in range(31 if op.ring == "modular" else 28)]
+
+
+def _fits(variant: Variant, op: Op) -> bool:
+    return op.ring in variant.rings and (variant.method == "direct" or op.coefficient == "root")
+
+
+def _families(scope: Scope, op: Op) -> dict[tuple[str, str], list[Variant]]:
+    """The variants that may serve the op, by skeleton and method."""
+    families = defaultdict(list)
+    for variant in scope.variants:
+        if _fits(variant, op):
+            families[variant.skeleton, variant.method].append(variant)
+    return families

@@ -1,0 +1,84 @@
+"""The ops, element types and variants that the generator lists for libcubutterfly."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from opwright.generator.butterfly.reference import ButterflyReference
+from opwright.generator.problems import suggest
+from opwright.harness.butterfly.elements import ElementType
+from opwright.harness.suites import SelectionError, plain_name
+
+Entry = TypeVar("Entry", "Op", "Variant", ElementType)
+
+
+@dataclass(frozen=True)
+class Op:
+    name: str
+    key: str
+    code: int
+    ring: str
+    types: tuple[ElementType, ...]
+    coefficient: str
+    invertible: bool
+    normalize: str
+    wrap: str
+    real_signal: bool
+    paley_orders: tuple[int, ...]
+    reference: ButterflyReference
+    slow_reference: ButterflyReference
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    skeleton: str
+    method: str
+    rings: tuple[str, ...]
+    tile_bytes: int
+
+
+@dataclass(frozen=True)
+class Manifest:
+    ops: tuple[Op, ...]
+    types: tuple[ElementType, ...]
+    variants: tuple[Variant, ...]
+
+    def op(self, name: str) -> Op:
+        return _find("op", plain_name(name), {op.name: op for op in self.ops})
+
+    def type(self, dtype: str) -> ElementType:
+        return _find("type", dtype, {element.dtype: element for element in self.types})
+
+
+def load_manifest(generated: Path) -> Manifest:
+    data = json.loads((generated / "manifest" / "cubutterfly.json").read_text(encoding="utf-8"))
+    types = {name: _build(ElementType, entry, name=name) for name, entry in data["storage"].items()}
+    references = {name: ButterflyReference(**op["reference"]) for name, op in data["ops"].items()}
+    ops = [
+        _build(
+            Op,
+            entry,
+            name=name,
+            types=[types[storage] for storage in entry["storage"]],
+            reference=references[name],
+            slow_reference=references[references[name].slow_axis or name],
+        )
+        for name, entry in data["ops"].items()
+    ]
+    variants = [_build(Variant, entry, name=name) for name, entry in data["variants"].items()]
+    return Manifest(tuple(ops), tuple(types.values()), tuple(variants))
+
+
+def _build(model: type[Entry], entry: dict[str, Any], **resolved: Any) -> Entry:
+    values = [(entry | resolved)[field.name] for field in fields(model)]
+    frozen: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
+    return model(*frozen)
+
+
+def _find(kind: str, name: str, known: Mapping[str, Entry]) -> Entry:
+    if name not in known:
+        raise SelectionError(f"libcubutterfly has no {kind} `{name}`; {suggest(name, known)}")
+    return known[name]

@@ -1,0 +1,119 @@
+"""NVIDIA's own libraries beside ours: the real NVRTC, and cuFFT as a peer."""
+
+import importlib
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Self
+
+from cffi import FFI
+
+from opwright.harness.butterfly.case import Case
+
+_ffi: Any = FFI()
+_ffi.cdef("""
+int nvrtcCreateProgram(void** program, const char* source, const char* name, int headers,
+                       const char** texts, const char** names);
+int nvrtcCompileProgram(void* program, int count, const char** options);
+int nvrtcGetProgramLogSize(void* program, size_t* bytes);
+int nvrtcGetProgramLog(void* program, char* log);
+int nvrtcDestroyProgram(void** program);
+
+int cufftCreate(int* plan);
+int cufftSetAutoAllocation(int plan, int allocate);
+int cufftXtMakePlanMany(int plan, int rank, long long* extents,
+    long long* in_embed, long long in_stride, long long in_distance, int in_type,
+    long long* out_embed, long long out_stride, long long out_distance, int out_type,
+    long long batch, size_t* workspace_bytes, int compute_type);
+int cufftSetWorkArea(int plan, uintptr_t workspace);
+int cufftXtExec(int plan, uintptr_t input, uintptr_t output, int direction);
+int cufftDestroy(int plan);
+""")
+
+# cudaDataType of the real and the complex element, by word.
+_CUDA_TYPES = {"float": (0, 4), "double": (1, 5), "Fp16": (2, 6), "Bf16": (14, 15)}
+_loading = threading.Lock()
+
+
+class PeerError(Exception):
+    """One of NVIDIA's libraries is absent, or declines the work."""
+
+
+@cache
+def _library(name: str) -> Any:
+    try:
+        with _loading:
+            pathfinder = importlib.import_module("cuda.pathfinder")  # installed on Linux only
+            return _ffi.dlopen(pathfinder.load_nvidia_dynamic_lib(name).abs_path)
+    except (ImportError, RuntimeError, OSError) as error:
+        raise PeerError(f"lib{name} is not installed") from error
+
+
+def compile_with_nvrtc(source: str, folders: Sequence[Path], architecture: str) -> str:
+    """The compiler's log if it rejects the source, and otherwise nothing."""
+    nvrtc, program = _library("nvrtc"), _ffi.new("void**")
+    options = ["-std=c++20", f"-arch={architecture}", *(f"-I{folder}" for folder in folders)]
+    texts = [_ffi.new("char[]", option.encode()) for option in options]
+    nvrtc.nvrtcCreateProgram(program, source.encode(), b"plan.cu", 0, _ffi.NULL, _ffi.NULL)
+    try:
+        if not (status := nvrtc.nvrtcCompileProgram(program[0], len(texts), texts)):
+            return ""
+        size = _ffi.new("size_t*", 1)
+        nvrtc.nvrtcGetProgramLogSize(program[0], size)
+        log = _ffi.new("char[]", size[0])
+        nvrtc.nvrtcGetProgramLog(program[0], log)
+        return f"NVRTC returned {status}\n{_ffi.string(log).decode(errors='replace')}"
+    finally:
+        nvrtc.nvrtcDestroyProgram(program)
+
+
+class CufftPlan:
+    """cuFFT's plan for a packed case. Like ours, it runs in a workspace that the caller binds."""
+
+    algorithm = "cuFFT"
+
+    def __init__(self, case: Case) -> None:
+        self._cufft, self._direction = _library("cufft"), 1 if case.inverse else -1
+        plan, size = _ffi.new("int*"), _ffi.new("size_t*")
+        self._call("cufftCreate", plan)
+        self._plan = plan[0]
+        real, complex_ = _CUDA_TYPES[case.type.word]
+        source, target = (
+            (_ffi.NULL, 1, view.row_elements, real if view.type.kind == "real" else complex_)
+            for view in (case.input, case.output)
+        )
+        try:
+            self._call("cufftSetAutoAllocation", self._plan, 0)
+            layout = (len(case.shape), case.shape, *source, *target, case.batch)
+            self._call("cufftXtMakePlanMany", self._plan, *layout, size, complex_)
+        except PeerError:
+            self.__exit__()
+            raise
+        self.workspace_bytes = int(size[0])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cufft.cufftDestroy(self._plan)
+
+    def bind(self, workspace: int) -> None:
+        self._call("cufftSetWorkArea", self._plan, workspace)
+
+    def launcher(self, source: int, target: int) -> Callable[[], None]:
+        execute = partial(self._cufft.cufftXtExec, self._plan, source, target, self._direction)
+        return lambda: _check("cufftXtExec", execute())
+
+    def _call(self, function: str, *arguments: Any) -> None:
+        _check(function, getattr(self._cufft, function)(*arguments))
+
+
+def _check(function: str, status: int) -> None:
+    if status:
+        raise PeerError(f"{function} returned {status}")
+
+
+def cufft_computes(case: Case) -> bool:
+    """Whether cuFFT offers the transform: in 16 bits, it takes only powers of two."""
+    return case.op.ring == "complex" and (case.powers_of_two or case.type.precision_bits >= 24)

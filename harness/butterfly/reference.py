@@ -1,0 +1,171 @@
+"""What a case must give, from the reference in its op's spec."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from opwright.generator.butterfly.paley import paley_matrix
+from opwright.generator.butterfly.reference import ButterflyReference
+from opwright.harness.butterfly.case import Case
+from opwright.harness.butterfly.elements import Array
+from opwright.harness.butterfly.residues import Residues, dft
+
+_COMBINE: dict[str, np.ufunc] = {
+    "add": np.add,
+    "max": np.maximum,
+    "min": np.minimum,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+}
+_DIGIT_BITS = 3
+
+
+def dense(case: Case, x: Array, prime: int = 0, spectra: Array | None = None) -> Array:
+    """Transforms the last axes of `x`, or convolves them given the filters' `spectra`."""
+    rank = len(case.shape)
+    reorder = _reverse_bits if case.bit_reversed and spectra is None else lambda y, _: y
+    if case.inverse:
+        x = reorder(x, rank)
+    else:
+        padding = [(0, p - n) for n, p in zip(case.shape, case.lengths, strict=True)]
+        x = np.pad(x, [(0, 0)] * (x.ndim - rank) + padding)
+        for axis in _axes(case, "forward", prime):
+            x = axis.transform(x)
+        if spectra is None:
+            return _scale(case, reorder(x, rank), prime)
+        x = _unwrap(_wrap(x, prime) * _wrap(spectra, prime))
+    for axis in _axes(case, "inverse", prime):
+        x = axis.transform(x)
+    crop: tuple[Any, ...] = (..., *map(slice, case.shape))
+    return _scale(case, x[crop], prime)
+
+
+def sparse(case: Case, x: Array, j: Sequence[Array], k: Sequence[Array], prime: int = 0) -> Array:
+    """The outputs at `k` for the values `x` at `j` amid `background`: one index array an axis."""
+    terms = x[:, None]
+    for axis in _axes(case, "inverse" if case.inverse else "forward", prime):
+        sources, targets = j[axis.index][:, None], k[axis.index][None]
+        if case.bit_reversed and case.inverse:
+            sources = _reversed_indices(sources, axis.length)
+        elif case.bit_reversed:
+            targets = _reversed_indices(targets, axis.length)
+        terms = axis.terms(terms, sources, targets, axis.names())
+    if prime:
+        total = functools.reduce(Residues.__add__, (Residues(term, prime) for term in terms)).values
+    else:
+        total = _COMBINE[case.op.reference.combine].reduce(terms, dtype=terms.dtype)
+    return _scale(case, total, prime)
+
+
+def has_closed_form(case: Case) -> bool:
+    return case.op.reference.term("inverse" if case.inverse else "forward") is not None
+
+
+def background(case: Case) -> float:
+    """The input that contributes nothing: the identity of the op's way of combining terms."""
+    integer = case.type.kind == "integer"
+    lowest, highest = (0, 2**case.type.precision_bits - 1) if integer else (-np.inf, np.inf)
+    return {"max": lowest, "min": highest, "and": highest}.get(case.op.reference.combine, 0)
+
+
+@dataclass(frozen=True)
+class _Axis:
+    case: Case
+    index: int
+    direction: str
+    prime: int
+
+    @property
+    def length(self) -> int:
+        return self.case.lengths[self.index]
+
+    @property
+    def reference(self) -> ButterflyReference:
+        fast = self.index == len(self.case.shape) - 1
+        return self.case.op.reference if fast else self.case.op.slow_reference
+
+    def names(self, low_bit: int = 0, length: int = 0) -> dict[str, Any]:
+        """What an expression may use: for the whole axis, or for one digit of its index."""
+        length = length or self.length
+        stages = np.arange(length.bit_length() - 1)
+        names: dict[str, Any] = {
+            "n": length,
+            "popcount": lambda index: np.bitwise_count(index).astype(np.int64),
+            "bits": lambda index: index[..., None] >> stages & 1,
+        }
+        if self.prime:
+            names |= {"w": self.case.root(self.index, self.prime), "dft": dft}
+        if self.case.op.coefficient == "matrix":
+            names["m"] = self.case.matrices(self.index)[low_bit + stages]
+        if self.case.op.paley_orders:
+            order = self.case.paley_order(length)
+            names["paley"] = np.ones((1, 1)) if order == 1 else paley_matrix(order)
+        return names
+
+    def terms(self, x: Array, j: Array, k: Array, names: dict[str, Any]) -> Array:
+        term = self.reference.term(self.direction)
+        assert term, "the generator checks that a reference has a term or a whole"
+        terms = _unwrap(term(names | {"x": _wrap(x, self.prime), "j": j, "k": k}))
+        terms = np.broadcast_to(terms, np.broadcast_shapes(x.shape, j.shape, k.shape))
+        return terms.astype(x.dtype, copy=False) if self.case.op.ring == "wrapping" else terms
+
+    def transform(self, x: Array) -> Array:
+        position = self.index - len(self.case.shape)
+        rows = np.moveaxis(x, position, -1)
+        if whole := self.reference.whole(self.direction):
+            values = {"x": _wrap(rows, self.prime), "j": np.arange(self.length)}
+            rows = _unwrap(whole(self.names() | values))
+        else:
+            rows = self._by_digits(rows.reshape(-1, self.length)).reshape(rows.shape)
+        return np.moveaxis(rows, -1, position)
+
+    def _by_digits(self, rows: Array) -> Array:
+        """Sums the terms of a short transform along each digit of the index, lowest first."""
+        order = self.case.paley_order(self.length) or 1
+        bits = (self.length // order).bit_length() - 1
+        digits = [(low, 2 ** min(_DIGIT_BITS, bits - low)) for low in range(0, bits, _DIGIT_BITS)]
+        combine = _COMBINE[self.reference.combine]
+        for low_bit, size in [*digits, (bits, order)] if order > 1 else digits:
+            x = np.ascontiguousarray(rows.reshape(-1, size).T)
+            j, names = np.arange(size)[:, None], self.names(low_bit, size)
+            sums = [combine.reduce(self.terms(x, j, k[None], names), dtype=x.dtype) for k in j]
+            # The finished digit becomes the highest, which brings the next one to the bottom.
+            rows = np.stack([y.reshape(len(rows), -1) for y in sums], axis=1).reshape(rows.shape)
+        return rows
+
+
+def _axes(case: Case, direction: str, prime: int) -> list[_Axis]:
+    """In the order that a real signal needs: its fast axis lies next to the signal."""
+    axes = [_Axis(case, index, direction, prime) for index in range(len(case.shape))]
+    return axes if direction == "inverse" else axes[::-1]
+
+
+def _scale(case: Case, y: Array, prime: int) -> Array:
+    divisor = case.points if case.normalised else 1
+    if prime:
+        factor = np.array([pow(divisor, -1, prime)], np.uint64)
+        return (_wrap(y, prime) * _wrap(factor, prime)).values if divisor > 1 else y
+    return y if case.type.kind == "integer" else y * case.scale / divisor
+
+
+def _wrap(x: Array, prime: int) -> Any:
+    return Residues(x.astype(np.uint64, copy=False), prime) if prime else x
+
+
+def _unwrap(x: Array | Residues) -> Array:
+    return x.values if isinstance(x, Residues) else x
+
+
+def _reversed_indices(indices: Array, length: int) -> Array:
+    bits = length.bit_length() - 1
+    return sum(((indices >> bit & 1) << (bits - 1 - bit) for bit in range(bits)), 0 * indices)
+
+
+def _reverse_bits(y: Array, rank: int) -> Array:
+    for axis in range(-rank, 0):
+        y = y.take(_reversed_indices(np.arange(y.shape[axis]), y.shape[axis]), axis)
+    return y

@@ -1,0 +1,138 @@
+"""Exact arithmetic on arrays modulo any odd prime below 2^64, and the primes and roots for it."""
+
+import itertools
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from opwright.harness.butterfly.elements import Array
+
+GOLDILOCKS = 2**64 - 2**32 + 1
+BABYBEAR = 15 * 2**27 + 1
+
+# These witnesses decide primality for every number below 2^64.
+_WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
+_TABLE_BITS = 10
+
+
+@dataclass(frozen=True)
+class Residues:
+    values: Array
+    prime: int
+
+    def __add__(self, other: "Residues") -> "Residues":
+        return Residues(_subtract(self.values, self.prime - other.values, self.prime), self.prime)
+
+    def __mul__(self, other: "Residues") -> "Residues":
+        small, large = sorted((self.values, other.values), key=np.size)
+        if self.prime < 2**32:
+            return Residues(small * large % self.prime, self.prime)
+        shifted = _montgomery(small, np.array([2**128 % self.prime], np.uint64), self.prime)
+        return Residues(_montgomery(shifted, large, self.prime), self.prime)
+
+
+@dataclass(frozen=True)
+class Root:
+    """A root of unity. Its power is a root again, or residues for an array of exponents."""
+
+    value: int
+    order: int
+    prime: int
+
+    def __pow__(self, exponent: int | Array) -> Any:
+        if isinstance(exponent, int):
+            return Root(pow(self.value, exponent, self.prime), self.order, self.prime)
+        exponent = exponent % self.order
+        result = Residues(_powers(self.value, self.prime)[exponent % 2**_TABLE_BITS], self.prime)
+        for shift in range(_TABLE_BITS, (self.order - 1).bit_length(), _TABLE_BITS):
+            table = _powers(pow(self.value, 2**shift, self.prime), self.prime)
+            result *= Residues(table[(exponent >> shift) % 2**_TABLE_BITS], self.prime)
+        return result
+
+
+def dft(x: Residues, w: Root) -> Residues:
+    """The sums of x[j] w^(j k) along the last axis, at any length."""
+    columns = x.values.reshape(-1, x.values.shape[-1]).T
+    return Residues(_dft_of_columns(columns, w).T.reshape(x.values.shape), x.prime)
+
+
+def _dft_of_columns(x: Array, w: Root) -> Array:
+    """Splits each sum by j modulo the smallest prime factor of the length."""
+    length, width = x.shape
+    if length == 1:
+        return x
+    radix = min(prime_factors(length))
+    rest = length // radix
+    parts = _dft_of_columns(x.reshape(rest, radix * width), w**radix).reshape(rest, radix, width)
+    k = np.arange(length).reshape(radix, rest, 1)
+    total = Residues(parts[:, 0], w.prime)
+    for j in range(1, radix):
+        total += Residues(parts[:, j], w.prime) * w ** (j * k)
+    return total.values.reshape(length, width)
+
+
+def _subtract(a: Array, b: Array, prime: int) -> Array:
+    difference: Array = a - b + (a < b) * np.uint64(prime)
+    return difference
+
+
+def _montgomery(a: Array, b: Array, prime: int) -> Array:
+    """a b / 2^64 modulo the prime."""
+    multiple = a * np.uint64(pow(prime, -1, 2**64)) * b
+    return _subtract(_high_word(a, b), _high_word(multiple, np.uint64(prime)), prime)
+
+
+def _high_word(a: Array, b: Array | np.uint64) -> Array:
+    mask = 2**32 - 1
+    a_low, a_high, b_low, b_high = a & mask, a >> 32, b & mask, b >> 32
+    first = a_high * b_low + (a_low * b_low >> 32)
+    second = a_low * b_high + (first & mask)
+    high: Array = a_high * b_high + (first >> 32) + (second >> 32)
+    return high
+
+
+@cache
+def _powers(base: int, prime: int) -> Array:
+    bases = itertools.repeat(base, 2**_TABLE_BITS - 1)
+    powers = itertools.accumulate(bases, lambda a, b: a * b % prime, initial=1)
+    return np.array(list(powers), np.uint64)
+
+
+def prime_factors(number: int) -> set[int]:
+    factors, divisor = set(), 2
+    while divisor * divisor <= number:
+        if number % divisor:
+            divisor += 1
+        else:
+            factors.add(divisor)
+            number //= divisor
+    return factors | {number} - {1}
+
+
+def is_prime(number: int) -> bool:
+    if number <= _WITNESSES[-1]:
+        return number in _WITNESSES
+    twos = ((number - 1) & (1 - number)).bit_length() - 1
+    odd = (number - 1) >> twos
+    return all(
+        pow(witness, odd, number) == 1
+        or any(pow(witness, odd << shift, number) == number - 1 for shift in range(twos))
+        for witness in _WITNESSES
+    )
+
+
+@cache
+def prime_below(limit: int, order: int) -> int | None:
+    """The largest prime under the limit that has roots of this order."""
+    return next(filter(is_prime, range((limit - 2) // order * order + 1, 2, -order)), None)
+
+
+@cache
+def least_root(order: int, prime: int) -> Root:
+    """c^((p - 1) / order) for the smallest c from 2 up that gives exactly this order."""
+    candidates = (pow(c, (prime - 1) // order, prime) for c in range(2, prime))
+    factors = prime_factors(order)
+    value = next(w for w in candidates if all(pow(w, order // f, prime) != 1 for f in factors))
+    return Root(value, order, prime)

@@ -1,0 +1,53 @@
+"""Random descriptors, some of which the API must refuse."""
+
+import random
+from dataclasses import replace
+
+from opwright.harness.butterfly.case import Case
+from opwright.harness.butterfly.features import FEATURES, features_of, find_primes, is_specified
+from opwright.harness.butterfly.manifest import Manifest
+
+_MISTAKE_RATE = 0.04
+_MOST_ELEMENTS = 2**18
+
+
+def random_case(manifest: Manifest, rng: random.Random, most_points: int) -> Case:
+    while not is_specified(case := _draw(manifest, rng, most_points)):
+        pass
+    return case
+
+
+def random_length(rng: random.Random, longest: int) -> int:
+    """Each octave is as likely as any other."""
+    return round(float(longest ** rng.random()))
+
+
+def _draw(manifest: Manifest, rng: random.Random, most_points: int) -> Case:
+    def mistake() -> bool:
+        return rng.random() < _MISTAKE_RATE
+
+    op = rng.choice(manifest.ops)
+    length = random_length(rng, most_points)
+    if not (mistake() or (op.coefficient == "root" and rng.random() < 0.6)):
+        order = rng.choice([1, rng.choice(op.paley_orders or [1])])
+        length = order << max(0, (length // order).bit_length() - 1)
+    shape: tuple[int, ...] = (length,)
+    if op.coefficient == "root" and rng.random() < 0.2:
+        rows = random_length(rng, length)
+        shape = (rows, length // rows)
+    case = Case(op, "", rng.choice(op.types), shape)
+    for name in rng.sample(features_of(op), rng.randrange(4)):
+        case = replace(case, **FEATURES[name](case))
+    most_rows = max(1, _MOST_ELEMENTS // (case.points * case.inner))
+    case = replace(case, batch=random_length(rng, min(most_rows, 300)))
+    if op.ring == "modular":
+        primes = find_primes(case, rng.randrange(12))
+        composite = 3 * 2**27 + 1  # 5 times 80530637
+        case = replace(case, moduli=(rng.choice([composite, 2**31 - 1]),) if mistake() else primes)
+    if mistake():
+        case = replace(case, type=rng.choice(manifest.types))
+        # Among an op's own types, a wrong word size is not this sweep's business.
+        return case if case.type not in op.types else _draw(manifest, rng, most_points)
+    if mistake() and case.points > 4 and case.batch > 1:
+        return replace(case, reads="overlapping")
+    return case
