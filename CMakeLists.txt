@@ -11,6 +11,7 @@ include(GNUInstallDirs)
 
 option(OPWRIGHT_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 set(OPWRIGHT_GENERATED "${PROJECT_SOURCE_DIR}/generated" CACHE PATH "The output of `opwright gen`")
+set(OPWRIGHT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(OPWRIGHT_LIBRARIES "ane;cubutterfly" CACHE STRING "The libraries to build")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -26,6 +27,10 @@ set(CMAKE_COMPILE_WARNING_AS_ERROR ${OPWRIGHT_WARNINGS_AS_ERRORS})
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra)
+if(OPWRIGHT_SANITIZE)
+  add_compile_options(-fsanitize=${OPWRIGHT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_link_options(-fsanitize=${OPWRIGHT_SANITIZE})
+endif()
 
 find_package(Threads REQUIRED)
 

@@ -14,13 +14,23 @@ export PATH := $(dir $(shell command -v $(PYTHON) || echo $(PYTHON))):$(PATH)
 export PYTHONPATH := $(CURDIR)/runtime/python$(if $(PYTHONPATH),:$(PYTHONPATH))
 OPWRIGHT := $(PYTHON) -m opwright
 
-.PHONY: conformance test lint gen build bench clean
+.PHONY: conformance test sanitize lint gen build bench clean
 
 conformance: build
 	$(OPWRIGHT) conform $(ARGS)
 
 test: $(TEST_TOOLS) build
 	$(PYTHON) -m pytest -n auto $(ARGS)
+
+# Builds the libraries again under each set of sanitizers, and runs the tests marked `sanitized`.
+sanitize: sanitize-address-undefined sanitize-thread
+
+sanitize-%: $(TEST_TOOLS) gen
+	export OPWRIGHT_SANITIZE=$$(echo $* | tr - ,) OPWRIGHT_LIBRARY_DIR=$(CURDIR)/build/$*/lib && \
+	cmake -S . -B build/$* -G Ninja -DCMAKE_BUILD_TYPE=None -DOPWRIGHT_SANITIZE=$$OPWRIGHT_SANITIZE \
+	  --log-level=WARNING $(CMAKE_ARGS) && \
+	cmake --build build/$* && \
+	$(PYTHON) -m pytest -m sanitized $(ARGS)
 
 lint: $(TEST_TOOLS)
 	$(OPWRIGHT) gen --check
