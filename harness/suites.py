@@ -3,9 +3,7 @@
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from opwright import paths
 from opwright.harness.results import Result, Subject
 
 
@@ -22,8 +20,6 @@ class Selection:
     cases: tuple[str, ...] = ()
     full: bool = False
     seed: int = 0
-    specs: Path = paths.SPECS
-    generated: Path = paths.GENERATED
     groups: tuple[str, ...] = ()
     """Named groups of libcubutterfly's cases, in place of the usual ones."""
 
@@ -46,8 +42,6 @@ class Selection:
             "--variant": subject.variant,
             "--case": subject.case,
             "--seed": self.seed,
-            "--specs": self.specs != paths.SPECS and self.specs,
-            "--generated": self.generated != paths.GENERATED and self.generated,
         }
         words = [str(word) for option in options.items() if option[1] for word in option]
         return shlex.join(["opwright", "conform", *words, *(["--full"] if self.full else [])])

@@ -15,7 +15,7 @@ from opwright.harness.butterfly.cuda import Gpu, find_gpu
 from opwright.harness.butterfly.manifest import load_manifest
 from opwright.harness.measurements import BenchOptions, Measurement, Mode
 from opwright.harness.results import Outcome
-from opwright.harness.workers import ONE_BLAS_THREAD, Worker
+from opwright.harness.workers import ONE_BLAS_THREAD, Worker, WorkerLostError
 
 _IN_PLACE_ALLOWANCE = 1.15
 _NOISE = 1.03
@@ -88,10 +88,14 @@ class _Tables:
         self, cases: Sequence[Case], environment: Mapping[str, str]
     ) -> Iterator[Measurement]:
         """Cold plans are made side by side; warm ones one by one, in a new process."""
-        times = []
+        times: list[Sequence[float | str]] = []
         for threads in (max(1, self.options.threads // 2), 1):
             with closing(Worker(environment)) as worker:
-                times.append([*worker.stream(partial(time_plans, cases, threads), self.timeout_s)])
+                job = partial(time_plans, cases, threads)
+                try:
+                    times.append(list(worker.stream(job, self.timeout_s)))
+                except WorkerLostError as error:
+                    times.append([str(error)] * len(cases))
         for case, cold, warm in zip(cases, *times, strict=True):
             title = "making a plan, in milliseconds"
             if isinstance(cold, str) or isinstance(warm, str):

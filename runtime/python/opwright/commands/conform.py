@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from opwright import paths
 from opwright.harness import console as display
 from opwright.harness import libraries
+from opwright.harness.html_report import write_html
 from opwright.harness.results import failures, write_report
 from opwright.harness.runner import run_suites, usable_cores
 from opwright.harness.suites import Selection, SelectionError
@@ -18,6 +18,7 @@ def conform(
     op: Annotated[Names, typer.Option(help="Check only this op. Repeatable.")] = None,
     full: Annotated[bool, typer.Option("--full", help="Sweep every case, not a sample.")] = False,
     json: Annotated[Path | None, typer.Option(help="Write every result to this file.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a report to this page.")] = None,
     library: Annotated[Names, typer.Option(help="Check only this library.")] = None,
     backend: Annotated[Names, typer.Option(help="Check only this column of the table.")] = None,
     variant: Annotated[Names, typer.Option(help="Check only this variant.")] = None,
@@ -26,17 +27,17 @@ def conform(
     seed: Annotated[int, typer.Option(min=0, help="Seeds the sample and the data.")] = 0,
     workers: Annotated[int, typer.Option(min=1, help="Worker processes.")] = usable_cores(),
     fail_fast: Annotated[bool, typer.Option("--fail-fast", help="Stop at a failure.")] = False,
-    specs: Annotated[Path, typer.Option(help="The specs behind the libraries.")] = paths.SPECS,
-    generated: Annotated[Path, typer.Option(help="What they generated.")] = paths.GENERATED,
 ) -> None:
     """Check every variant against NumPy: on the hardware present, else on the simulators."""
     start = time.monotonic()
     ops, variants, cases, groups = (tuple(names or ()) for names in (op, variant, case, group))
-    selection = Selection(ops, variants, cases, full, seed, specs, generated, groups)
+    selection = Selection(ops, variants, cases, full, seed, groups)
     suites = {
         name: [s for s in chosen.suites(selection) if not backend or s.backend in backend]
         for name, chosen in libraries.choose(library or (["cubutterfly"] if groups else [])).items()
     }
+    for report in filter(None, (json, html)):
+        report.touch()  # a path that cannot be written fails before the work
     jobs = sum(len(suite.jobs) for members in suites.values() for suite in members)
     console = display.open_console()
     with display.progress(console, jobs) as advance:
@@ -47,5 +48,7 @@ def conform(
     display.print_results(console, results, seconds)
     if json:
         write_report(json, full=full, seed=seed, seconds=round(seconds, 1), results=results)
+    if html:
+        write_html(html, results, seconds)
     if failures(results):
         raise typer.Exit(1)
