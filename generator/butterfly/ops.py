@@ -27,6 +27,7 @@ STEP_FUNCTIONS = {
 class PythonNames(Record):
     forward: Identifier
     inverse: Identifier | None = None
+    convolve: Identifier | None = None
 
 
 class ButterflyOp(Op):
@@ -48,7 +49,7 @@ class ButterflyOp(Op):
     paley_orders: tuple[Annotated[int, Field(ge=12, le=256, multiple_of=4)], ...] = ()
     """Orders m for which lengths m 2^k are legal too, with a Paley matrix on the high digit."""
     python: PythonNames | None = None
-    """The names of the functions in `cubutterfly`; by default NAME and inverse_NAME."""
+    """The functions in `cubutterfly`; by default NAME, inverse_NAME and NAME_convolve."""
     reference: ButterflyReference
 
     @property

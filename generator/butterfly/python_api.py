@@ -1,0 +1,170 @@
+"""The functions of the `cubutterfly` package, whose forms follow from each op's properties."""
+
+import keyword
+import operator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from opwright.generator import expression
+from opwright.generator.butterfly.ops import MATRIX_ENTRIES, ButterflyOp, Direction
+from opwright.generator.butterfly.storage import Storage
+from opwright.generator.catalog import Catalog
+from opwright.generator.part import File, Part
+from opwright.generator.problems import Problem
+from opwright.generator.templating import render
+
+# What the package and the generated module define by hand.
+_RESERVED = {
+    *("Error", "Plan", "distributed", "hadamard_transform", "plan_cache"),
+    *("Request", "annotations", "arguments", "convolve", "overload", "transform"),
+}
+_ARITHMETIC: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    annotation: str
+    default: str | None = None
+    field: str | None = None
+    """How a `Request` takes it."""
+    doc: str = ""
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    role: Literal["forward", "inverse", "convolve"]
+    summary: str
+    positional: tuple[Parameter, ...]
+    """Those after the arrays."""
+    keywords: tuple[Parameter, ...]
+
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return self.positional + self.keywords
+
+
+def _integers(name: str, default: str, field: str, doc: str) -> Parameter:
+    annotation = "_Integers | None" if default == "None" or name == "axes" else "_Integers"
+    return Parameter(name, annotation, default, f"{field}=arguments.integers({name})", doc)
+
+
+_LENGTH = "The signal's length, to which the input is cropped or padded with zeros."
+_N = Parameter("n", "int | None", "None", "sizes=arguments.length(n)", _LENGTH)
+_AXIS = Parameter("axis", "int", "-1", "axes=(axis,)", "The axis to transform.")
+_ANY_N = _integers("n", "None", "sizes", _LENGTH)
+_ANY_AXIS = _integers("axis", "-1", "axes", "The axis to transform, or a tuple of them.")
+_S = _integers("s", "None", "sizes", "The signal's length on each axis; -1 keeps the input's.")
+_NORM = Parameter("norm", "_Norm", "None", "norm=norm", "Where 1/N goes, as in numpy.fft.")
+_OUT = Parameter("out", "_Array | None", "None", doc="Takes the result; it may be the input.")
+_SCALE = Parameter("scale", "float", "1.0", "scale=scale", "Multiplies the result, at no cost.")
+_BLOCK = Parameter("block", "int | None", "None", "block=block", "Transforms runs of this length.")
+_MATRICES = Parameter(
+    "matrices",
+    "ArrayLike",
+    field="matrices=arguments.matrices(matrices)",
+    doc="One forward 2x2 matrix, or one for each index bit, lowest first.",
+)
+_MODULUS = _integers("modulus", "None", "moduli", "A prime, or one for each row.")
+_ROOT = _integers("root", "None", "roots", "The forward root, or one for each modulus.")
+_ORDER = Parameter("order", "_Order", '"natural"', "order=order", "The order of the spectrum.")
+_SPECTRUM = Parameter("spectrum", "bool", "False", doc="Whether `b` is already transformed.")
+
+
+def functions(op: ButterflyOp) -> Iterator[Function]:
+    is_float, is_modular = op.ring in ("real", "complex"), op.ring == "modular"
+    matrices = (_MATRICES,) if op.coefficient == "matrix" else ()
+    norm = (_NORM,) if is_float and op.normalize == "optional" else ()
+    common = (_SCALE,) if is_float else (_MODULUS, _ROOT) if is_modular else ()
+    keywords = (*common, *((_ORDER,) if is_modular else () if op.ring == "complex" else (_BLOCK,)))
+
+    forward = op.python_name("forward")
+    summaries: dict[Direction, str] = {"forward": op.summary}
+    if op.invertible:
+        summaries["inverse"] = f"The inverse of `{forward}`."
+    for role, summary in summaries.items():
+        name = op.python_name(role)
+        if op.ring != "complex":
+            yield Function(
+                name, role, summary, (*matrices, _ANY_N, _ANY_AXIS, *norm, _OUT), keywords
+            )
+            continue
+        yield Function(name, role, summary, (_N, _AXIS, *norm, _OUT), keywords)
+        for suffix, default, count in (("2", "(-2, -1)", "two"), ("n", "None", "any number of")):
+            axes = _integers("axes", default, "axes", "The axes to transform.")
+            over = f"`{name}` over {count} axes."
+            yield Function(name + suffix, role, over, (_S, axes, *norm, _OUT), keywords)
+    if op.invertible:
+        name = (op.python and op.python.convolve) or f"{op.name}_convolve"
+        summary = f"`{op.python_name('inverse')}({forward}(a) * {forward}(b))`, fused."
+        yield Function(
+            name, "convolve", summary, (*matrices, _N, _AXIS, _OUT), (*common, _SPECTRUM)
+        )
+
+
+def adjoint(op: ButterflyOp) -> Literal["inverse", "transposed_matrices"] | None:
+    """How the op itself computes its conjugate transpose, which is what a gradient needs."""
+    if op.ring == "complex":
+        return "inverse" if op.normalize != "always" else None
+    if op.ring != "real":
+        return None
+    # Matrices of small integers keep the arithmetic exact.
+    sample = np.array([[2.0, 3.0], [5.0, 11.0]])
+    forward, inverse = (_step_matrix(op, direction, sample) for direction in ("forward", "inverse"))
+    if op.coefficient == "matrix":
+        steps = [forward, inverse] if op.invertible else [forward]
+        return "transposed_matrices" if all(np.array_equal(m, sample) for m in steps) else None
+    transposes = op.normalize != "always" and np.array_equal(forward.T, inverse)
+    return "inverse" if transposes else None
+
+
+def _step_matrix(op: ButterflyOp, direction: Direction, entries: Any) -> Any:
+    """The matrix of a step, or NaN if there is no step or it is not linear."""
+    a, b = np.array([1.0, 0.0, -7.0]), np.array([0.0, 1.0, 13.0])
+    values = {"a": a, "b": b} | dict(zip(MATRIX_ENTRIES, entries.ravel(), strict=True))
+
+    def call(function: str, arguments: list[Any]) -> Any:
+        return _ARITHMETIC[function](*arguments) if function in _ARITHMETIC else np.nan
+
+    with np.errstate(all="ignore"):
+        rows = [
+            expression.fold(formula, np.float64, values.__getitem__, call) * np.ones_like(a)
+            for formula in op.step(direction)
+        ]
+        results = np.array(rows or np.full((2, 3), np.nan))
+        linear = np.allclose(results[:, :2] @ np.stack([a, b]), results)
+    return results[:, :2] if linear else np.full((2, 2), np.nan)
+
+
+def _check_names(catalog: Catalog) -> Iterator[Problem]:
+    taken = dict.fromkeys(_RESERVED, "the package itself")
+    for op in sorted(catalog.of(ButterflyOp), key=lambda op: op.code):
+        for name in (function.name for function in functions(op)):
+            if name in taken or keyword.iskeyword(name) or name.startswith("_"):
+                reason = f"the function name `{name}` belongs to {taken.get(name, 'Python')}"
+                way_out = 'choose others: python = { forward = "...", inverse = "..." }'
+                yield op.problem("python", reason=reason, way_out=way_out)
+            taken[name] = f"op.{op.name}"
+
+
+def _render(catalog: Catalog) -> Iterator[File]:
+    ops = sorted(catalog.of(ButterflyOp), key=lambda op: op.code)
+    dtypes = {storage.name: storage.dtype for storage in catalog.of(Storage)}
+    names = sorted(function.name for op in ops for function in functions(op))
+    for path in ("python/cubutterfly_functions.py", "python/cubutterfly_functions.pyi"):
+        yield path, render(path, ["specs/ops"], ops=ops, names=names, functions=functions)
+    path = "python/cubutterfly_operators.py"
+    yield path, render(path, ["specs/ops"], ops=ops, dtypes=dtypes, adjoint=adjoint)
+
+
+PART = Part((), _render, _check_names)

@@ -1,0 +1,121 @@
+"""The few calls into the CUDA driver that staging and contexts need."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from cffi import FFI
+
+from cubutterfly._errors import Error
+
+_OUT_OF_MEMORY = 2
+_INTEGRATED, _PAGEABLE_MEMORY_ACCESS = 18, 88
+
+# Handles and addresses are integers here, which spares every call a cast.
+_ffi = FFI()
+_ffi.cdef("""
+    int cuInit(unsigned flags);
+    int cuGetErrorString(int error, const char** text);
+    int cuDeviceGet(int* device, int ordinal);
+    int cuDeviceGetAttribute(int* value, int attribute, int device);
+    int cuDevicePrimaryCtxRetain(uintptr_t* context, int device);
+    int cuCtxPushCurrent_v2(uintptr_t context);
+    int cuCtxPopCurrent_v2(uintptr_t* context);
+    int cuStreamIsCapturing(uintptr_t stream, int* status);
+    int cuStreamSynchronize(uintptr_t stream);
+    int cuMemAlloc_v2(uintptr_t* address, size_t bytes);
+    int cuMemFree_v2(uintptr_t address);
+    int cuMemcpyHtoD_v2(uintptr_t to, uintptr_t from, size_t bytes);
+    int cuMemcpyDtoH_v2(uintptr_t to, uintptr_t from, size_t bytes);
+""")
+
+
+@cache
+def _driver() -> Any:
+    """The same driver that libcubutterfly opens."""
+    name = os.environ.get("CUBUTTERFLY_DRIVER_LIBRARY") or "libcuda.so.1"
+    cure = "or run the program without a GPU under `opwright simulate`"
+    try:
+        driver: Any = _ffi.dlopen(name)
+    except OSError as error:
+        raise Error(f"cannot load {name}; install an NVIDIA driver, {cure}") from error
+    if status := driver.cuInit(0):
+        cause = _describe(driver, status)
+        raise Error(f"no usable GPU: {cause}; check `nvidia-smi` and CUDA_VISIBLE_DEVICES, {cure}")
+    return driver
+
+
+def _describe(driver: Any, status: int) -> str:
+    text = _ffi.new("const char**")
+    unknown = driver.cuGetErrorString(status, text)
+    return f"error {status}" if unknown else os.fsdecode(_ffi.string(text[0]))
+
+
+def _call(name: str, *arguments: Any) -> None:
+    if status := getattr(_driver(), name)(*arguments):
+        kind = MemoryError if status == _OUT_OF_MEMORY else Error
+        raise kind(f"{name} failed: {_describe(_driver(), status)}")
+
+
+def _query(name: str, c_type: str, *arguments: int) -> int:
+    result = _ffi.new(f"{c_type}*")
+    _call(name, result, *arguments)
+    return int(result[0])
+
+
+@cache
+def _primary_context(ordinal: int) -> int:
+    return _query("cuDevicePrimaryCtxRetain", "uintptr_t", _query("cuDeviceGet", "int", ordinal))
+
+
+@contextmanager
+def on_device(ordinal: int) -> Iterator[None]:
+    """Enters the context that PyTorch, CuPy and JAX use for that GPU."""
+    _call("cuCtxPushCurrent_v2", _primary_context(ordinal))
+    try:
+        yield
+    finally:
+        _query("cuCtxPopCurrent_v2", "uintptr_t")
+
+
+@cache
+def shares_host_memory() -> bool:
+    """Whether host memory is the first GPU's own, as on an integrated GPU or the simulator."""
+    device = _query("cuDeviceGet", "int", 0)
+    attributes = (_INTEGRATED, _PAGEABLE_MEMORY_ACCESS)
+    return all(_query("cuDeviceGetAttribute", "int", which, device) for which in attributes)
+
+
+class CaptureProbe:
+    """Tells whether a stream is recording a CUDA graph. One thread uses it at a time."""
+
+    def __init__(self) -> None:
+        self._status = _ffi.new("int*")
+        self._ask = _driver().cuStreamIsCapturing
+
+    def is_capturing(self, stream: int) -> bool:
+        return not self._ask(stream, self._status) and self._status[0] != 0
+
+
+def synchronize(ordinal: int) -> None:
+    """Waits for the device's default stream."""
+    with on_device(ordinal):
+        _call("cuStreamSynchronize", 0)
+
+
+def allocate(size: int) -> int:
+    return _query("cuMemAlloc_v2", "uintptr_t", size)
+
+
+def free(address: int) -> None:
+    _call("cuMemFree_v2", address)
+
+
+def upload(device_address: int, host_address: int, size: int) -> None:
+    _call("cuMemcpyHtoD_v2", device_address, host_address, size)
+
+
+def download(host_address: int, device_address: int, size: int) -> None:
+    _call("cuMemcpyDtoH_v2", host_address, device_address, size)

@@ -1,0 +1,2 @@
+class Error(RuntimeError):
+    """There is no usable GPU or compiler, or a CUDA call failed."""

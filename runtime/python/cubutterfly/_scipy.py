@@ -1,0 +1,80 @@
+"""The `scipy.fft` back end. What it does not do, such as DCTs and long doubles, SciPy does."""
+
+import numbers
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cubutterfly._arrays import library_of, ndarrays
+from cubutterfly._request import Request
+
+_OPPOSITE_NORM = {None: "forward", "backward": "forward", "forward": "backward"}
+# By the stem of SciPy's name: the operator, whether it is the inverse, and whether the signal is
+# the Hermitian side, which conjugates the spectrum and swaps the normalisation.
+_TRANSFORMS = {
+    "fft": ("fft", False, False),
+    "ifft": ("fft", True, False),
+    "rfft": ("rfft", False, False),
+    "irfft": ("rfft", True, False),
+    "hfft": ("rfft", True, True),
+    "ihfft": ("rfft", False, True),
+}
+
+
+def __ua_function__(
+    method: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
+) -> Any:
+    stem = method.__name__.rstrip("2n")
+    if stem not in _TRANSFORMS:
+        return NotImplemented
+    form = method.__name__.removeprefix(stem)
+    names = ("x", *(("s", "axes") if form else ("n", "axis")), "norm", "overwrite_x", "workers")
+    given = dict(zip(names, arguments, strict=False)) | dict(options)
+    x, arrays = given["x"], library_of(given["x"])
+    if arrays is ndarrays.ARRAYS:
+        x = np.asarray(x)
+        if x.dtype.char in "gGO":
+            return NotImplemented
+        x = x.astype(np.float32) if x.dtype == np.float16 else x
+    if given.get("plan") is not None:
+        return NotImplemented
+
+    if form:
+        axes = _integers(given.get("axes", (-2, -1) if form == "2" else None), "axes")
+        sizes = _integers(given.get("s"), "shape")
+        _check_axes(axes, sizes, x.ndim)
+    else:
+        axes, sizes = (given.get("axis", -1),), _integers(given.get("n"), "n")
+        if sizes and sizes[0] < 1:
+            raise ValueError(f"invalid number of data points ({sizes[0]}) specified")
+
+    op, inverse, hermitian = _TRANSFORMS[stem]
+    norm = given.get("norm")
+    request = Request(
+        op, inverse, axes, sizes, _OPPOSITE_NORM.get(norm, norm) if hermitian else norm
+    )
+    x = arrays.adopt(request, x)
+    conjugate = arrays.namespace.conj
+    result = arrays.apply(request, conjugate(x) if hermitian and inverse else x, None, None)
+    return conjugate(result) if hermitian and not inverse else result
+
+
+def _integers(value: Any, name: str) -> tuple[int, ...] | None:
+    if value is None:
+        return None
+    values = tuple(value) if np.iterable(value) else (value,)
+    if not all(isinstance(each, numbers.Integral) for each in values):
+        raise ValueError(f"{name} must be a scalar or iterable of integers")
+    return values
+
+
+def _check_axes(axes: Sequence[int] | None, sizes: Sequence[int] | None, ndim: int) -> None:
+    """SciPy is stricter than NumPy here."""
+    if axes is None:
+        if sizes is not None and len(sizes) > ndim:
+            raise ValueError("shape requires more axes than are present")
+    elif not all(-ndim <= axis < ndim for axis in axes):
+        raise ValueError("axes exceeds dimensionality of input")
+    elif len({axis % ndim for axis in axes}) != len(axes):
+        raise ValueError("all axes must be unique")
