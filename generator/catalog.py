@@ -111,6 +111,12 @@ def _explain(model: type[Spec], detail: Mapping[str, Any]) -> tuple[str, str]:
         case "literal_error" | "enum":
             choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
             return f"{detail['input']!r} is not allowed", suggest(str(detail["input"]), choices)
+        case "union_tag_invalid":
+            tag, tags = (
+                detail["ctx"]["tag"],
+                re.findall(r"'([^']*)'", detail["ctx"]["expected_tags"]),
+            )
+            return f"{tag!r} is not a known {detail['ctx']['discriminator']}", suggest(tag, tags)
     return f"{detail['input']!r:.80} is not allowed", detail["msg"]
 
 

@@ -31,7 +31,7 @@ MAX_RANK = 5
 _TENSOR = re.compile(
     r"tensor\s*<\s*(\w+)\s*,\s*\[((?:\s*+\d{1,9}\s*+(?:,(?!\s*\])|(?=\])))*+\s*)\]\s*>"
 )
-_SPELLINGS = {"TENSOR": "a tensor type", "ELEMENTS": "a list", "$END": "the end of the text"}
+_SPELLINGS = {"TENSOR": "a tensor type", "ELEMENTS": "`[`", "$END": "the end of the text"}
 
 
 def parse(text: str | bytes) -> Program:
@@ -56,8 +56,8 @@ def _syntax_error(error: lark.UnexpectedToken | lark.UnexpectedCharacters) -> Mi
     if isinstance(error, lark.UnexpectedCharacters):
         found, expected = repr(error.char), error.allowed
     else:
-        found = _SPELLINGS["$END"] if error.token.type == "$END" else repr(error.token.value[:40])
-        expected = error.expected
+        found = _SPELLINGS.get(error.token.type) or repr(error.token.value[:40])
+        expected = error.accepts or error.expected
     literals = {t.name: t.pattern.raw for t in _parser().terminals if t.pattern.type == "str"}
     choices = {literals.get(name) or _SPELLINGS.get(name, f"a {name.lower()}") for name in expected}
     reason = f"did not expect {found} at column {error.column}"
