@@ -70,6 +70,8 @@ def _check_statement(program: Program, statement: Statement) -> None:
     _check_element_types(program, statement, op)
     types = [program.type_of(operand) for operand in statement.operands()]
     if statement.op == "const":
+        if any(statement.references()):
+            raise refusal(statement.line, "`val` names a variable", "write the value in place")
         require_shapes(statement, [types[0].shape])
         return
     largest = max(each.size for each in (*types, *(result.type for result in statement.results)))

@@ -115,6 +115,7 @@ def test_the_working_set_counts_only_what_is_alive(write):
     [
         ("T y = rellu(x = x)", "knows no op `rellu`", "did you mean `relu`?"),
         ("T y = softmax(x = x, axes = int32(1))", "no argument `axes`", "did you mean `axis`?"),
+        ("T y = const(val = x)", "`val` names a variable", "in place"),
         ("T y = add(x = x)", "needs the argument `y`", "add `y = ...`"),
         ("T y = add(x = x, y = fp32(1))", "mixes fp16 and fp32", "`cast`"),
         ("T y = add(x = x, y = (x, x))", "`y` takes one value", "parentheses"),
