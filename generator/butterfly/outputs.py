@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from opwright.generator.butterfly import codelets
 from opwright.generator.butterfly.devices import GpuProfile
+from opwright.generator.butterfly.kernels import render_kernels
 from opwright.generator.butterfly.ops import DIRECTIONS, ButterflyOp
 from opwright.generator.butterfly.storage import Storage
 from opwright.generator.butterfly.variants import Variant
@@ -17,7 +19,9 @@ def render_all(catalog: Catalog) -> Iterator[File]:
     storages, variants = catalog.of(Storage), catalog.of(Variant)
     path = "cubutterfly/catalog_tables.h"
     cited = [*(storage.file for storage in storages), "specs/ops", "specs/variants"]
-    yield path, render(path, cited, ops=ops, storages=storages, variants=variants)
+    dfts = list(map(codelets.derive, codelets.RADICES))
+    yield path, render(path, cited, ops=ops, storages=storages, variants=variants, codelets=dfts)
+    yield from render_kernels(ops)
     manifest = {
         "ops": {op.name: _op_entry(op) for op in ops},
         "storage": {storage.name: storage.model_dump() for storage in storages},

@@ -12,7 +12,6 @@ class Variant(Spec):
     section = "variant"
     name_pattern = r"[a-z][a-z0-9-]*"
 
-    summary: str
     skeleton: Literal["tile", "cluster", "trail", "passes"]
     """One block a row; one cluster a row; two passes in one launch; or one launch a pass."""
     method: Literal["direct", "rader", "bluestein"] = "direct"
@@ -20,5 +19,11 @@ class Variant(Spec):
     rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")
     thread_bytes: Annotated[int, Field(ge=32, le=512)]
     """The registers that a thread fills with data, which bounds the radix."""
-    tile_bytes: Annotated[int, Field(ge=1024)]
-    """The data that a block aims to hold."""
+    registers: Annotated[int, Field(ge=32, le=255)]
+    """The registers that a thread may use in all, which sets how many blocks are resident."""
+    tile_bytes: Annotated[int, Field(ge=1024, le=1 << 20)]
+    """The data that a block aims to hold. A longer row takes what it needs."""
+    run_bytes: Literal[16, 32, 64, 128, 256, 512] = 64
+    """The shortest piece of global memory that neighbouring threads should touch together."""
+    lag_percent: Annotated[int, Field(ge=0, le=1000)] = 100
+    """How far a trailing pass hangs back, beyond one row, as a share of the tiles in flight."""

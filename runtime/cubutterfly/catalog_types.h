@@ -45,7 +45,15 @@ struct VariantInfo {
   Method method;
   unsigned rings;
   uint32_t thread_bytes;
+  uint32_t registers;
   uint32_t tile_bytes;
+  uint32_t run_bytes;
+  uint32_t lag_percent;
+};
+
+struct CodeletInfo {
+  uint32_t radix;
+  uint32_t instructions;
 };
 
 }  // namespace cubutterfly

@@ -5,7 +5,7 @@
 
 #define DEVICE __device__ __forceinline__
 #define DEVICE_TABLE __device__ constexpr
-#define KERNEL(symbol, threads, blocks_per_multiprocessor, Arguments)                \
+#define KERNEL(symbol, threads, blocks_per_multiprocessor, Arguments)              \
   extern "C" __global__ void __launch_bounds__(threads, blocks_per_multiprocessor) \
       symbol(const __grid_constant__ Arguments arguments)
 
@@ -47,20 +47,19 @@ DEVICE void await(const u32* counter, u32 count) {
   } while (seen < count);
 }
 
-#define GLOBAL_LOAD(op)                                                                       \
-  if constexpr (Bytes == 2) {                                                                 \
-    asm volatile(op ".b16 %0, [%1];" : "=h"(bits.word[0]) : "l"(address));                    \
-  } else if constexpr (Bytes == 4) {                                                          \
-    asm volatile(op ".b32 %0, [%1];" : "=r"(bits.word[0]) : "l"(address));                    \
-  } else if constexpr (Bytes == 8) {                                                          \
-    asm volatile(op ".v2.b32 {%0, %1}, [%2];"                                                 \
-                 : "=r"(bits.word[0]), "=r"(bits.word[1])                                     \
-                 : "l"(address));                                                             \
-  } else {                                                                                    \
-    asm volatile(op ".v4.b32 {%0, %1, %2, %3}, [%4];"                                         \
-                 : "=r"(bits.word[0]), "=r"(bits.word[1]), "=r"(bits.word[2]),                \
-                   "=r"(bits.word[3])                                                         \
-                 : "l"(address));                                                             \
+#define GLOBAL_LOAD(op)                                                                           \
+  if constexpr (Bytes == 2) {                                                                     \
+    asm volatile(op ".b16 %0, [%1];" : "=h"(bits.word[0]) : "l"(address));                        \
+  } else if constexpr (Bytes == 4) {                                                              \
+    asm volatile(op ".b32 %0, [%1];" : "=r"(bits.word[0]) : "l"(address));                        \
+  } else if constexpr (Bytes == 8) {                                                              \
+    asm volatile(op ".v2.b32 {%0, %1}, [%2];"                                                     \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1])                                         \
+                 : "l"(address));                                                                 \
+  } else {                                                                                        \
+    asm volatile(op ".v4.b32 {%0, %1, %2, %3}, [%4];"                                             \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1]), "=r"(bits.word[2]), "=r"(bits.word[3]) \
+                 : "l"(address));                                                                 \
   }
 
 // The address is aligned to `Bytes`, here and in `store_global`.
@@ -77,17 +76,17 @@ DEVICE Bits<Bytes> load_global(const void* address) {
   return bits;
 }
 
-#define GLOBAL_STORE(op)                                                                     \
-  if constexpr (Bytes == 2) {                                                                \
-    asm volatile(op ".b16 [%0], %1;" ::"l"(address), "h"(bits.word[0]));                     \
-  } else if constexpr (Bytes == 4) {                                                         \
-    asm volatile(op ".b32 [%0], %1;" ::"l"(address), "r"(bits.word[0]));                     \
-  } else if constexpr (Bytes == 8) {                                                         \
-    asm volatile(op ".v2.b32 [%0], {%1, %2};" ::"l"(address), "r"(bits.word[0]),             \
-                 "r"(bits.word[1]));                                                         \
-  } else {                                                                                   \
-    asm volatile(op ".v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(bits.word[0]),     \
-                 "r"(bits.word[1]), "r"(bits.word[2]), "r"(bits.word[3]));                   \
+#define GLOBAL_STORE(op)                                                                 \
+  if constexpr (Bytes == 2) {                                                            \
+    asm volatile(op ".b16 [%0], %1;" ::"l"(address), "h"(bits.word[0]));                 \
+  } else if constexpr (Bytes == 4) {                                                     \
+    asm volatile(op ".b32 [%0], %1;" ::"l"(address), "r"(bits.word[0]));                 \
+  } else if constexpr (Bytes == 8) {                                                     \
+    asm volatile(op ".v2.b32 [%0], {%1, %2};" ::"l"(address), "r"(bits.word[0]),         \
+                 "r"(bits.word[1]));                                                     \
+  } else {                                                                               \
+    asm volatile(op ".v4.b32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(bits.word[0]), \
+                 "r"(bits.word[1]), "r"(bits.word[2]), "r"(bits.word[3]));               \
   }
 
 template <Cache Policy, int Bytes>

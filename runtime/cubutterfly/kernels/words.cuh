@@ -3,7 +3,7 @@
 
 using u16 = unsigned short;
 using u32 = unsigned int;
-using u64 = unsigned long long;
+using u64 = unsigned long;  // uint64_t on Linux, which NVRTC has no header for
 
 #ifdef __CUDACC__
 #define PORTABLE __device__ __forceinline__

@@ -1,0 +1,144 @@
+"""Straight-line DFTs of small sizes, derived from the transform's definition and simplified.
+
+A value is a variable times a constant that has not been applied yet. Twiddles only change the
+constant, and sums absorb it into fused multiply-adds, so few plain products are left.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache
+
+from mpmath import MPContext
+
+# Every radix up to 32, and the primes whose butterfly still fits a thread's registers.
+RADICES = (*range(2, 33), 37, 41, 43, 47, 53, 59, 61)
+
+_MP = MPContext()
+_MP.dps = 50
+
+
+@dataclass(frozen=True)
+class Term:
+    """`variable` times `factor`, and times i if `imaginary`."""
+
+    variable: str
+    factor: float
+    imaginary: bool
+
+
+@dataclass(frozen=True)
+class Codelet:
+    radix: int
+    sums: tuple[tuple[str, tuple[Term, ...]], ...]
+    """Each new variable with its terms. The inputs are x[0], x[1], ..."""
+    outputs: tuple[Term, ...]
+
+    @property
+    def constants(self) -> list[float]:
+        terms = [term for _, terms in self.sums for term in terms] + list(self.outputs)
+        return sorted({abs(term.factor) for term in terms} - {1.0})
+
+    @property
+    def instructions(self) -> int:
+        """Real additions, products and fused multiply-adds."""
+        products = [terms[0] for _, terms in self.sums] + list(self.outputs)
+        additions = sum(len(terms) - 1 for _, terms in self.sums)
+        return 2 * (additions + sum(abs(term.factor) != 1 for term in products))
+
+
+@dataclass(frozen=True)
+class _Value:
+    """`variable` times `size` times exp(2 pi i `turns`). `size` has 50 digits."""
+
+    variable: str
+    size: float = 1
+    turns: Fraction = Fraction(0)
+
+    def times(self, size: float = 1, turns: Fraction = Fraction(0)) -> "_Value":
+        return _Value(self.variable, self.size * size, (self.turns + turns) % 1)
+
+
+class _Builder:
+    def __init__(self) -> None:
+        self.sums: dict[tuple[Term, ...], str] = {}
+
+    def term(self, value: _Value) -> Term:
+        value = self._on_an_axis(value)
+        quarters = int(4 * value.turns)
+        factor = float(value.size) * (-1 if quarters >= 2 else 1)
+        return Term(value.variable, factor, quarters % 2 == 1)
+
+    def add(self, *values: _Value) -> _Value:
+        """The first value's size stays outside the sum, so that its term needs no product."""
+        first, *others = map(self._on_an_axis, values)
+        terms = tuple(self.term(v.times(_MP.one / first.size)) for v in (first, *others))
+        return _Value(self.sums.setdefault(terms, f"t{len(self.sums)}"), first.size)
+
+    def _on_an_axis(self, value: _Value) -> _Value:
+        """Writes a rotation as cos (1 + i tan), with |tan| at most 1."""
+        axis = Fraction(round(4 * value.turns), 4)
+        if axis == value.turns:
+            return value
+        cosine, sine = _cosine_and_sine(value.turns - axis)
+        plain = _Value(value.variable)
+        sheared = self.add(plain, plain.times(sine / cosine, Fraction(1, 4)))
+        return sheared.times(value.size * cosine, axis)
+
+    def dft(self, x: Sequence[_Value]) -> list[_Value]:
+        n = len(x)
+        prime = next(p for p in range(2, n + 1) if n % p == 0)
+        if prime == n:
+            return self._prime_dft(x)
+        power = math.gcd(n, prime**n)
+        return self._cooley_tukey(x, prime) if power == n else self._good_thomas(x, power)
+
+    def _prime_dft(self, x: Sequence[_Value]) -> list[_Value]:
+        n = len(x)
+        if n == 2:
+            return [self.add(x[0], x[1]), self.add(x[0], x[1].times(-1))]
+        # Inputs j and n - j meet the same cosine and opposite sines.
+        half = range(1, n // 2 + 1)
+        sums = {j: self.add(x[j], x[n - j]) for j in half}
+        differences = {j: self.add(x[j], x[n - j].times(-1)) for j in half}
+        y = {0: self.add(x[0], *sums.values())}
+        for k in half:
+            angles = {j: _cosine_and_sine(Fraction(j * k, n)) for j in half}
+            even = self.add(x[0], *(sums[j].times(angles[j][0]) for j in half))
+            sines = [differences[j].times(angles[j][1]) for j in half]
+            sines.sort(key=lambda value: -abs(value.size))
+            odd = self.add(*sines) if n > 3 else sines[0]
+            y[k] = self.add(even, odd.times(turns=Fraction(3, 4)))
+            y[n - k] = self.add(even, odd.times(turns=Fraction(1, 4)))
+        return [y[k] for k in range(n)]
+
+    def _cooley_tukey(self, x: Sequence[_Value], radix: int) -> list[_Value]:
+        n = len(x)
+        parts = [self.dft(x[j::radix]) for j in range(radix)]
+        columns = [
+            self.dft([part[k].times(turns=Fraction(-j * k, n)) for j, part in enumerate(parts)])
+            for k in range(n // radix)
+        ]
+        return [column[k] for k in range(radix) for column in columns]
+
+    def _good_thomas(self, x: Sequence[_Value], a: int) -> list[_Value]:
+        """Coprime factors need no twiddles."""
+        n, b = len(x), len(x) // a
+        rows = [self.dft([x[(i * b + j * a) % n] for j in range(b)]) for i in range(a)]
+        columns = [self.dft([row[k] for row in rows]) for k in range(b)]
+        return [columns[k % b][k % a] for k in range(n)]
+
+
+@cache
+def _cosine_and_sine(turns: Fraction) -> tuple[float, float]:
+    half_turns = _MP.mpf(2 * turns.numerator) / turns.denominator
+    return _MP.cospi(half_turns), _MP.sinpi(half_turns)
+
+
+@cache
+def derive(radix: int) -> Codelet:
+    builder = _Builder()
+    results = builder.dft([_Value(f"x[{j}]") for j in range(radix)])
+    outputs = tuple(map(builder.term, results))
+    return Codelet(radix, tuple((name, terms) for terms, name in builder.sums.items()), outputs)

@@ -1,0 +1,185 @@
+// How the planner describes a kernel: constants that specialise it, and its run-time arguments.
+//
+// A kernel runs one to three phases. In a phase, a block holds a tile of lanes, and each lane is
+// one short transform. A lane is computed in rounds: every thread takes butterflies of one radix
+// into registers, and the rounds exchange values through shared memory.
+#pragma once
+
+#include "words.cuh"
+
+constexpr u32 kMaxPhases = 3;
+constexpr u32 kMaxRounds = 16;
+constexpr u32 kMaxDimensions = 7;
+constexpr u64 kRuntime = ~0ull;  // the value is among the arguments
+constexpr u64 kNoTable = ~0ull;  // any other table is a byte offset into the plan's tables
+
+// Where value `element` of a lane lies in shared memory. The padding avoids bank conflicts.
+struct Layout {
+  u32 pitch = 0;
+  u32 period = 0;
+  u32 pad = 0;
+};
+
+PORTABLE constexpr u32 padded(Layout layout, u32 element) {
+  return layout.pad == 0 ? element : element + element / layout.period * layout.pad;
+}
+
+// The twiddles between two passes: w^(element * prefix). A table has a column for each prefix.
+struct Factors {
+  u64 table = kNoTable;
+  u64 coarse_table = kNoTable;  // if present, prefix = coarse * columns + fine
+  u32 columns = 0;
+  u32 coarse_columns = 0;
+  bool every_element = false;  // a row an element; else a row a butterfly, then the power rows
+  bool rows_adjacent = false;  // stored so that threads along a lane read neighbours
+};
+
+// A butterfly of radix r needs w^1 to w^(r-1). Tables hold only w^1 to w^(low-1) and the powers of
+// w^low, since a product costs less than a load.
+PORTABLE constexpr u32 low_powers(u32 radix) {
+  u32 low = radix < 4 ? radix : 4;
+  while (low * low < radix) ++low;
+  return low;
+}
+
+PORTABLE constexpr u32 power_rows(u32 radix) {
+  return low_powers(radix) - 1 + (radix - 1) / low_powers(radix);
+}
+
+PORTABLE constexpr u32 power_of_row(u32 radix, u32 row) {
+  const u32 low = low_powers(radix);
+  return row + 1 < low ? row + 1 : (row + 2 - low) * low;
+}
+
+// A round of radix 1 only moves values, so that short lanes reach global memory in long runs.
+struct Round {
+  u32 radix = 1;
+  u32 butterflies = 1;  // in a lane
+  u32 columns = 1;      // consecutive threads walk this many lanes, then along the lanes
+  u32 read_span = 1;    // the distance between a butterfly's inputs
+  u32 write_span = 1;
+  u32 done = 1;  // the product of the radices that a cyclic transform has behind it
+  bool inverse = false;
+  bool inner = false;  // also does the stages inside each vector
+  bool turn = false;   // goes on to multiply by a spectrum and to begin the inverse
+  u64 table = kNoTable;
+  u64 turn_table = kNoTable;
+  u64 gather = kNoTable;  // Rader's permutations, applied to shared memory
+  u64 scatter = kNoTable;
+  Factors before{};
+  Factors after{};
+  Layout written{};
+};
+
+// The first of a butterfly's elements; the others follow at multiples of `span`.
+PORTABLE constexpr u32 first_element(u32 butterfly, u32 butterflies, u32 radix, u32 span) {
+  return span >= butterflies ? butterfly : butterfly / span * span * radix + butterfly % span;
+}
+
+struct Place {
+  u32 lane, butterfly;
+};
+
+// A round's butterflies are numbered across the tile, and dealt to the threads in turn.
+PORTABLE constexpr Place place_of(u32 item, u32 lanes, u32 columns, u32 butterflies) {
+  if (columns >= lanes) return {item % lanes, item / lanes};
+  const u32 rest = item / columns;
+  return {item % columns + rest / butterflies * columns, rest % butterflies};
+}
+
+enum class Format {
+  kPlain,
+  kReal,       // real numbers stand for complex ones
+  kHermitian,  // only the first half of a spectrum of length `limit` is stored
+  kHandoff,    // the other phase's shared memory
+};
+
+// One end of a phase. Lanes are numbered by mixed-radix digits, one a dimension. A digit moves
+// the address by a stride, or else the position along the transformed axis.
+struct Access {
+  Format format = Format::kPlain;
+  Cache cache = Cache::kNormal;
+  bool ring = false;  // the batch digit is replaced by a slot of scratch rows
+  u64 stride = 1;     // between positions, in elements
+  u32 step = 1;       // the positions between a lane's values, which may be vectors
+  u32 limit = 0;      // if not 0, positions from here on read as zero and are not written
+  u32 reversed_bits = 0;
+  u64 chirp = kNoTable;  // a factor for each position
+  u64 strides[kMaxDimensions] = {};
+  u32 positions[kMaxDimensions] = {};
+};
+
+// What a turn multiplies by: a table, or else the caller's spectra.
+struct Spectrum {
+  u64 table = kNoTable;
+  u32 prefix_step = 0;
+  u32 element_step = 1;
+  u32 length = 0;  // of each of the caller's spectra, if there are several
+  u32 mirror = 0;  // a real signal's length: bins past half of it mirror those before
+};
+
+// The second phase of a cluster reads the first one's results transposed.
+struct Handoff {
+  u32 blocks = 1;
+  u32 lanes = 0;     // of the first phase, in each block
+  u32 length = 0;    // of each of those lanes
+  u32 partners = 0;  // the lanes that belong to one transform
+  Layout layout{};
+};
+
+struct Phase {
+  u32 threads = 0;
+  u32 lanes = 0;
+  u32 group_lanes = 0;  // the lanes of a tile, of a cluster, or of one trailing transform
+  bool ragged = false;  // the group's tiles hold more lanes than it has
+  u32 dimensions = 0;   // the last one is the batch
+  u64 counts[kMaxDimensions] = {};
+  u32 prefixes[kMaxDimensions] = {};  // each digit's weight in the frequency found so far
+  Access input{};
+  Access output{};
+  bool scaled = false;
+  bool reduces = false;  // brings residues below the prime, divided by 2^halvings
+  u32 halvings = 0;
+  u32 aside = 0;  // where Rader's element 0 waits in shared memory
+  Spectrum spectrum{};
+  Handoff handoff{};
+  u32 round_count = 0;
+  Round rounds[kMaxRounds] = {};
+};
+
+struct Endpoint {
+  void* data;
+  u64 stride;
+  u64 strides[kMaxDimensions];
+};
+
+struct PhaseArguments {
+  Endpoint input, output;
+  double scale;
+  float single_scale;
+  u32 lanes;
+};
+
+struct alignas(16) Prime {
+  u64 value;
+  u64 inverse;     // modulo 2^64, for Montgomery products
+  u64 turn_scale;  // 1/N, times the Montgomery radix twice
+  u64 unused;
+};
+
+// Counts round the batch: the launch's batch b takes entry (first + b) % count.
+struct Cycle {
+  u32 first, count;
+};
+
+struct Arguments {
+  const unsigned char* tables;
+  const void* spectra;
+  u32* counters;
+  u64 table_stride;  // from one prime's tables to the next; each starts with its Prime
+  Prime prime;
+  Cycle primes, filters;
+  u32 inner_batch;
+  u32 groups, lag, ring;  // of a trailing launch
+  PhaseArguments phases[kMaxPhases];
+};

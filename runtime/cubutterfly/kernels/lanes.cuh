@@ -1,0 +1,157 @@
+// Where a lane lies in global memory, and moving its values there and back.
+#pragma once
+
+#include "description.cuh"
+#include "values.cuh"
+
+// A block's share of a phase.
+struct Tile {
+  const Arguments& arguments;
+  u32 group;
+  u32 first_lane;  // within the group
+  u32 slot;        // of the scratch ring
+};
+
+struct Cursor {
+  u64 offset;  // in elements
+  u32 position;
+};
+
+struct Lane {
+  Cursor input, output;
+  u32 prefix, batch;
+  bool active;
+};
+
+template <u64 Constant>
+DEVICE u64 constant_or(u64 argument) {
+  return Constant == kRuntime ? argument : Constant;
+}
+
+template <class P, u32 D>
+DEVICE void add_digits(Lane& lane, const Tile& tile, u32 rest) {
+  constexpr Access kInput = P::kPhase.input, kOutput = P::kPhase.output;
+  constexpr bool kBatch = D + 1 == P::kPhase.dimensions;
+  constexpr u32 kInputWeight = kInput.positions[D], kOutputWeight = kOutput.positions[D];
+  constexpr u32 kPrefixWeight = P::kPhase.prefixes[D];
+  const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+  u32 digit = rest;
+  if constexpr (kBatch) {
+    lane.batch = rest;
+  } else {
+    const auto count =
+        static_cast<u32>(constant_or<P::kPhase.counts[D]>(tile.arguments.inner_batch));
+    digit = rest % count;
+    add_digits<P, D + 1>(lane, tile, rest / count);
+  }
+  lane.input.offset += (kBatch && kInput.ring ? tile.slot : digit) *
+                       constant_or<kInput.strides[D]>(arguments.input.strides[D]);
+  lane.output.offset += (kBatch && kOutput.ring ? tile.slot : digit) *
+                        constant_or<kOutput.strides[D]>(arguments.output.strides[D]);
+  lane.input.position += digit * kInputWeight;
+  lane.output.position += digit * kOutputWeight;
+  lane.prefix += digit * kPrefixWeight;
+}
+
+// A lane past the end repeats the last one and is never stored, so loads need no guard.
+template <class P>
+DEVICE Lane locate(const Tile& tile, u32 lane_in_tile) {
+  constexpr u32 kGroupLanes = P::kPhase.group_lanes;
+  constexpr bool kRagged = P::kPhase.ragged;
+  const u32 total = tile.arguments.phases[P::kIndex].lanes;
+  const u32 in_group = tile.first_lane + lane_in_tile;
+  const bool in_range = !kRagged || in_group < kGroupLanes;
+  const u32 number = tile.group * kGroupLanes + (in_range ? in_group : kGroupLanes - 1);
+  Lane lane{};
+  lane.active = in_range && number < total;
+  add_digits<P, 0>(lane, tile, number < total - 1 ? number : total - 1);
+  return lane;
+}
+
+// Walks the values of one butterfly at one end of a phase.
+template <class P, bool Output, u32 Span>
+struct Walk {
+  using Algebra = typename P::Algebra;
+  using Word = typename Algebra::Word;
+  using Value = typename Algebra::Value;
+  static constexpr Access kAccess = Output ? P::kPhase.output : P::kPhase.input;
+  static constexpr Format kFormat = kAccess.format;
+  static constexpr Cache kCache = kAccess.cache;
+  static constexpr u32 kStep = kAccess.step, kLimit = kAccess.limit;
+  static constexpr u32 kReversedBits = kAccess.reversed_bits;
+  static constexpr u64 kChirp = kAccess.chirp;
+  static constexpr u32 kParts = kFormat == Format::kReal ? 1 : Algebra::kParts;
+  static constexpr u32 kElementWords = kParts / Algebra::kElements;
+
+  Word* row;
+  u64 stride;  // between values, in words
+  u32 first;
+
+  DEVICE Walk(const Tile& tile, const Lane& lane, u32 element) {
+    const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+    const Endpoint& endpoint = Output ? arguments.output : arguments.input;
+    const Cursor cursor = Output ? lane.output : lane.input;
+    row = static_cast<Word*>(endpoint.data) + cursor.offset * kElementWords;
+    stride = constant_or<kAccess.stride>(endpoint.stride) * kParts;
+    first = cursor.position + element * kStep;
+  }
+
+  DEVICE u32 position(u32 i) const { return first + i * Span * kStep; }
+
+  // The first test is decided at compile time, which prunes butterflies of padding.
+  DEVICE bool present(u32 i) const {
+    return kLimit == 0 || (i * Span * kStep < kLimit && position(i) < kLimit);
+  }
+
+  DEVICE Word* address(u32 i) const {
+    if constexpr (kReversedBits != 0) {
+      return row + (reverse_bits(position(i)) >> (32 - kReversedBits)) * stride;
+    }
+    return row + first * stride + static_cast<u64>(i * Span * kStep) * stride;
+  }
+
+  template <bool Wide>
+  DEVICE Value load(u32 i) const {
+    if constexpr (kFormat == Format::kReal) {
+      return {{load_value<Word, 1, kCache, true>(address(i), present(i)).part[0], 0}};
+    } else if constexpr (kFormat == Format::kHermitian) {
+      const bool mirrored = position(i) > kLimit / 2;
+      const u32 stored = mirrored ? kLimit - position(i) : position(i);
+      Value value = load_value<Word, 2, kCache, true>(row + stored * stride, present(i));
+      if (mirrored) value.part[1] = -value.part[1];
+      return value;
+    } else {
+      return load_value<Word, kParts, kCache, Wide>(address(i), present(i));
+    }
+  }
+
+  template <bool Wide>
+  DEVICE void store(u32 i, Value value) const {
+    if (!present(i)) return;
+    if constexpr (kFormat == Format::kReal) {
+      store_value<Word, 1, kCache, true>(address(i), {{value.part[0]}});
+    } else {
+      store_value<Word, kParts, kCache, Wide>(address(i), value);
+    }
+  }
+
+  template <u32 Radix>
+  DEVICE void chirp(const Algebra& algebra, Value (&values)[Radix]) const {
+    const Value* factors = table_at<Value>(algebra.tables, kChirp) + first;
+#pragma unroll
+    for (u32 i = 0; i < Radix; ++i) {
+      if (present(i))
+        values[i] = algebra.multiply(values[i], load_constant(factors + i * Span * kStep));
+    }
+  }
+};
+
+// Calls `body.operator()<Wide>()`. Callers' pointers need be aligned only to one element.
+template <class Algebra, class Body>
+DEVICE void by_alignment(const void* pointer, Body body) {
+  constexpr u64 kBytes = sizeof(typename Algebra::Word) * Algebra::kParts;
+  if constexpr (Algebra::kElements > 1) {
+    if (reinterpret_cast<u64>(pointer) % kBytes != 0) return body.template operator()<false>();
+  }
+  body.template operator()<true>();
+}

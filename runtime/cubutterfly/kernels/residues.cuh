@@ -1,0 +1,119 @@
+// The algebra of the NTT.
+#pragma once
+
+#include "description.cuh"
+#include "values.cuh"
+
+// A `Lazy` prime leaves two bits of the word spare. Residues then roam over [0, 4p), and twiddles
+// come with Shoup's quotient. Otherwise residues stay in [0, p), and twiddles are in Montgomery
+// form, as every other table is. `Several` primes take turns over the batch.
+template <class StoredWord, bool Lazy, bool Several>
+struct Residues {
+  using Word = StoredWord;
+  using Value = Vector<Word, 1>;
+  using Twiddle = Vector<Word, 2>;
+  static constexpr u32 kParts = 1;
+  static constexpr u32 kElements = 1;
+
+  const unsigned char* tables;
+  Word prime, inverse, turn_scale;
+
+  DEVICE Residues(const Arguments& arguments, u32 batch) : tables(arguments.tables) {
+    const Prime* chosen = &arguments.prime;
+    if constexpr (Several) {
+      tables += (arguments.primes.first + batch) % arguments.primes.count * arguments.table_stride;
+      chosen = table_at<Prime>(tables, 0);
+    }
+    prime = static_cast<Word>(chosen->value);
+    inverse = static_cast<Word>(chosen->inverse);
+    turn_scale = static_cast<Word>(chosen->turn_scale);
+  }
+
+  // Takes any word, and gives a result in [0, p).
+  DEVICE Value multiply(Value value, Value factor) const {
+    const Word a = value.part[0], b = factor.part[0];
+    return {{subtract(multiply_high(a, b), multiply_high(Word(a * b * inverse), prime))}};
+  }
+
+  DEVICE Value filter(Value value, Value spectrum) const {
+    return multiply(multiply(value, spectrum), {{turn_scale}});
+  }
+
+  // Radix-2 stages whose twiddles take in the round's own, so no product is spent on those.
+  template <Round R>
+  DEVICE void butterfly(Value (&values)[R.radix], u32 butterfly) const {
+    if constexpr (R.radix > 1) {
+      stages<R, 0>(values, table_at<Twiddle>(tables, R.table) + butterfly % R.done);
+      Value sorted[R.radix];
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) sorted[i] = values[reversed(i, log2_of(R.radix))];
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) values[i] = sorted[i];
+    }
+  }
+
+  // Into [0, p), divided by 2^Halvings, which divides p - 1.
+  template <u32 Halvings>
+  DEVICE Value reduce(Value value) const {
+    Word x = value.part[0];
+    if constexpr (Lazy && Halvings < 2) x = below(below(x, 2 * prime), prime);
+    if constexpr (Halvings > 0) {
+      // 1 / 2^h is -(p - 1) / 2^h, so the low bits need one plain product.
+      const Word low = x & ((Word(1) << Halvings) - 1);
+      x = subtract(x >> Halvings, low * (prime >> Halvings));
+    }
+    return {{x}};
+  }
+
+ private:
+  static DEVICE constexpr u32 reversed(u32 index, u32 bits) {
+    return ((index & 1) << 5 | (index & 2) << 3 | (index & 4) << 1 | (index & 8) >> 1 |
+            (index & 16) >> 3 | (index & 32) >> 5) >>
+           (6 - bits);
+  }
+
+  // From [0, 2 bound) into [0, bound), for a bound of at most half the word's range.
+  static DEVICE Word below(Word x, Word bound) {
+    const Word less = x - bound;
+    if constexpr (sizeof(Word) == 4) return less < x ? less : x;
+    return static_cast<long long>(less) < 0 ? x : less;
+  }
+
+  DEVICE Word subtract(Word a, Word b) const { return a - b + (a < b ? prime : 0); }
+
+  template <Round R, u32 Stage>
+  DEVICE void stages(Value (&values)[R.radix], const Twiddle* column) const {
+    constexpr u32 kDistance = R.radix >> (Stage + 1);
+    // A transform's first round starts from reduced residues, and has some twiddles of 1.
+    constexpr bool kFirst = R.done == 1;
+#pragma unroll
+    for (u32 block = 0; block < 1u << Stage; ++block) {
+      const bool trivial = kFirst && block == 0;
+      Twiddle twiddle{};
+      if (!trivial) {
+        twiddle = load_constant(column + ((1u << Stage) - 1 + reversed(block, Stage)) * R.done);
+      }
+#pragma unroll
+      for (u32 i = 0; i < kDistance; ++i) {
+        Word& a = values[2 * kDistance * block + i].part[0];
+        Word& b = values[2 * kDistance * block + i + kDistance].part[0];
+        if constexpr (Lazy) {
+          constexpr bool kSmall = kFirst && Stage < 2;
+          const Word x = kSmall ? a : below(a, 2 * prime);
+          const Word y = !trivial ? b * twiddle.part[0] + multiply_high(b, twiddle.part[1]) * -prime
+                         : kSmall ? b
+                                  : below(b, 2 * prime);
+          a = x + y;
+          b = x - y + (kFirst && Stage == 0 ? prime : 2 * prime);
+        } else {
+          const Word y = trivial ? b
+                                 : subtract(multiply_high(b, twiddle.part[0]),
+                                            multiply_high(Word(b * twiddle.part[1]), prime));
+          b = subtract(a, y);
+          a = subtract(a, prime - y);
+        }
+      }
+    }
+    if constexpr (kDistance > 1) stages<R, Stage + 1>(values, column);
+  }
+};

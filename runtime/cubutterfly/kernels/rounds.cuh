@@ -1,0 +1,221 @@
+// The rounds of a phase: read butterflies into registers, compute, write.
+#pragma once
+
+#include "lanes.cuh"
+#include "products.cuh"
+
+// The inverse butterfly that follows a turn. It starts a transform, so it takes no twiddles.
+PORTABLE constexpr Round after_turn(Round round) {
+  round.done = 1;
+  round.inverse = true;
+  round.table = round.turn_table;
+  return round;
+}
+
+template <class P, u32 Index, Round R = P::kPhase.rounds[Index]>
+class RoundRunner {
+  using Algebra = typename P::Algebra;
+  using Value = typename Algebra::Value;
+
+  static constexpr u32 kThreads = P::kPhase.threads, kLanes = P::kPhase.lanes;
+  static constexpr u32 kItems = kLanes * R.butterflies;
+  static constexpr u32 kSteps = (kItems + kThreads - 1) / kThreads;
+  static constexpr u32 kAside = P::kPhase.aside;
+  static constexpr bool kFirst = Index == 0, kLast = Index + 1 == P::kPhase.round_count;
+  static constexpr Layout kRead = P::kPhase.rounds[kFirst ? 0 : Index - 1].written;
+  static constexpr bool kReadsGlobal = kFirst && P::kPhase.input.format != Format::kHandoff;
+  static constexpr bool kWritesGlobal = kLast && P::kPhase.output.format != Format::kHandoff;
+  static constexpr bool kReadsPeers = kFirst && !kReadsGlobal && P::kPhase.handoff.blocks > 1;
+  static constexpr bool kWritesWhereItRead =
+      !kFirst && kAside == 0 && R.read_span == R.write_span && kRead.pitch == R.written.pitch &&
+      kRead.period == R.written.period && kRead.pad == R.written.pad;
+
+  using Butterfly = Value[R.radix];
+  using Registers = Butterfly[kSteps];
+
+ public:
+  static DEVICE void run(const Tile& tile) {
+    Registers values;
+    if constexpr (kReadsGlobal) {
+      read_global(tile, values);
+    } else if constexpr (kFirst) {
+      read_handoff(tile, values);
+    } else {
+      read_shared(tile, values);
+    }
+    if constexpr (kReadsPeers) cluster_arrive();
+    compute(tile, values);
+    if constexpr (kWritesGlobal) write_global(tile, values);
+    // A block may neither overwrite its shared memory nor exit while others still read it.
+    if constexpr (kReadsPeers) {
+      cluster_wait();
+    } else if constexpr (!kReadsGlobal && !kWritesGlobal && !kWritesWhereItRead) {
+      sync_block();
+    }
+    if constexpr (!kWritesGlobal) write_shared(tile, values);
+    if constexpr (!kLast) {
+      sync_block();
+      RoundRunner<P, Index + 1>::run(tile);
+    }
+  }
+
+ private:
+  static DEVICE Value* shared() { return reinterpret_cast<Value*>(shared_memory()); }
+
+  template <u32 Span>
+  static DEVICE u32 first_of(Place place) {
+    return first_element(place.butterfly, R.butterflies, R.radix, Span);
+  }
+
+  template <class Body>
+  static DEVICE void each_butterfly(Registers& values, Body body) {
+    const u32 thread = thread_index();
+    assume(thread < kThreads);
+#pragma unroll
+    for (u32 step = 0; step < kSteps; ++step) {
+      const u32 item = thread + step * kThreads;
+      if ((step + 1) * kThreads <= kItems || item < kItems) {
+        body(values[step], place_of(item, kLanes, R.columns, R.butterflies));
+      }
+    }
+  }
+
+  static DEVICE void read_global(const Tile& tile, Registers& values) {
+    by_alignment<Algebra>(tile.arguments.phases[P::kIndex].input.data, [&]<bool Wide>() {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        const Walk<P, false, R.read_span> walk(tile, locate<P>(tile, place.lane),
+                                               first_of<R.read_span>(place));
+#pragma unroll
+        for (u32 i = 0; i < R.radix; ++i) x[i] = walk.template load<Wide>(i);
+      });
+    });
+  }
+
+  static DEVICE void write_global(const Tile& tile, Registers& values) {
+    by_alignment<Algebra>(tile.arguments.phases[P::kIndex].output.data, [&]<bool Wide>() {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        const Lane lane = locate<P>(tile, place.lane);
+        if (!lane.active) return;
+        const Walk<P, true, R.write_span> walk(tile, lane, first_of<R.write_span>(place));
+#pragma unroll
+        for (u32 i = 0; i < R.radix; ++i) walk.template store<Wide>(i, x[i]);
+      });
+    });
+  }
+
+  // Element i of lane k here is element k of lane i in the phase before.
+  static DEVICE void read_handoff(const Tile& tile, Registers& values) {
+    constexpr Handoff kFrom = P::kPhase.handoff;
+    constexpr Layout kLayout = kFrom.layout;
+    constexpr u32 kLastLane = P::kPhase.group_lanes - 1, kLimit = P::kPhase.input.limit;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      u32 lane = tile.first_lane + place.lane;
+      if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
+      const Value* column = shared() + padded(kLayout, lane % kFrom.length);
+      const u32 first = lane / kFrom.length * kFrom.partners + first_of<R.read_span>(place);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) {
+        const u32 source = first + i * R.read_span;
+        if (kLimit != 0 && first_of<R.read_span>(place) + i * R.read_span >= kLimit) {
+          x[i] = {};
+        } else if constexpr (kReadsPeers) {
+          x[i] = *peer_address(column + source % kFrom.lanes * kLayout.pitch, source / kFrom.lanes);
+        } else {
+          x[i] = column[source * kLayout.pitch];
+        }
+      }
+    });
+  }
+
+  // The planner pads only with periods that leave a butterfly's offsets the same for all threads.
+  static DEVICE void read_shared(const Tile& tile, Registers& values) {
+    constexpr Layout kLayout = kRead;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const Value* lane = shared() + place.lane * kLayout.pitch;
+      const u32 first = first_of<R.read_span>(place);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) {
+        if constexpr (R.gather != kNoTable) {
+          const u32* order = table_at<u32>(tile.arguments.tables, R.gather) + first;
+          x[i] = lane[load_constant(order + i * R.read_span)];
+        } else {
+          x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
+        }
+      }
+      if (R.gather != kNoTable && place.butterfly == 0) shared()[kAside + place.lane] = lane[0];
+    });
+  }
+
+  static DEVICE void write_shared(const Tile& tile, Registers& values) {
+    constexpr Layout kLayout = R.written;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      Value* lane = shared() + place.lane * kLayout.pitch;
+      const u32 first = first_of<R.write_span>(place);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) {
+        if constexpr (R.scatter != kNoTable) {
+          const u32* order = table_at<u32>(tile.arguments.tables, R.scatter) + first;
+          lane[load_constant(order + i * R.write_span)] = x[i];
+        } else {
+          (lane + padded(kLayout, first))[padded(kLayout, i * R.write_span)] = x[i];
+        }
+      }
+      if (R.scatter != kNoTable && place.butterfly == 0) lane[0] = shared()[kAside + place.lane];
+    });
+  }
+
+  static DEVICE void compute(const Tile& tile, Registers& values) {
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const Lane lane = locate<P>(tile, place.lane);
+      const Algebra algebra(tile.arguments, lane.batch);
+      if constexpr (kFirst && P::kPhase.input.chirp != kNoTable) {
+        Walk<P, false, R.read_span>(tile, lane, first_of<R.read_span>(place)).chirp(algebra, x);
+      }
+      if constexpr (R.before.table != kNoTable) {
+        apply_factors<R.before, R>(algebra, x, place.butterfly, lane.prefix);
+      }
+      algebra.template butterfly<R>(x, place.butterfly);
+      if constexpr (R.turn) turn(tile, algebra, lane, x, place);
+      if constexpr (R.after.table != kNoTable) {
+        apply_factors<R.after, R>(algebra, x, place.butterfly, lane.prefix);
+      }
+      if constexpr (kLast && P::kPhase.output.chirp != kNoTable) {
+        Walk<P, true, R.write_span>(tile, lane, first_of<R.write_span>(place)).chirp(algebra, x);
+      }
+      if constexpr (kLast) finish(tile, algebra, x);
+    });
+  }
+
+  static DEVICE void turn(const Tile& tile, const Algebra& algebra, const Lane& lane, Butterfly& x,
+                          Place place) {
+    const Value sum = x[0];
+    apply_spectrum<P, R>(tile, algebra, lane, x, place.butterfly);
+    if constexpr (kAside != 0) {
+      // Rader: every result takes in element 0, and result 0 is the sum of all the elements.
+      if (place.butterfly == 0) {
+        Value& aside = shared()[kAside + place.lane];
+        x[0] = x[0] + aside;
+        aside = aside + sum;
+      }
+    }
+    algebra.template butterfly<after_turn(R)>(x, 0);
+  }
+
+  static DEVICE void finish(const Tile& tile, const Algebra& algebra, Butterfly& x) {
+    const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+#pragma unroll
+    for (u32 i = 0; i < R.radix; ++i) {
+      if constexpr (P::kPhase.reduces) x[i] = algebra.template reduce<P::kPhase.halvings>(x[i]);
+      if constexpr (P::kPhase.scaled) {
+#pragma unroll
+        for (auto& part : x[i].part) {
+          if constexpr (sizeof(part) == 8) {
+            part *= arguments.scale;
+          } else {
+            part *= arguments.single_scale;
+          }
+        }
+      }
+    }
+  }
+};

@@ -1,0 +1,102 @@
+// Values in registers, and their form in global memory.
+#pragma once
+
+#include "primitives.cuh"
+
+// A complex number, a residue, or neighbouring elements of a bitwise transform.
+template <class Number, u32 Parts>
+struct alignas(sizeof(Number) * Parts) Vector {
+  Number part[Parts];
+};
+
+template <class A, class B>
+constexpr bool kSame = false;
+template <class A>
+constexpr bool kSame<A, A> = true;
+
+// 16-bit floats are computed in float.
+template <class Word>
+struct Computed {
+  using Number = Word;
+};
+template <>
+struct Computed<Fp16> {
+  using Number = float;
+};
+template <>
+struct Computed<Bf16> {
+  using Number = float;
+};
+
+template <class Word, u32 Parts>
+using ValueOf = Vector<typename Computed<Word>::Number, Parts>;
+
+template <class Word, u32 Parts>
+DEVICE ValueOf<Word, Parts> decode(Bits<sizeof(Word) * Parts> bits) {
+  if constexpr (sizeof(Word) > 2) {
+    return bit_cast<ValueOf<Word, Parts>>(bits);
+  } else {
+    ValueOf<Word, Parts> value;
+#pragma unroll
+    for (u32 i = 0; i < Parts; ++i) {
+      const u32 pair = bits.word[i / 2];
+      if constexpr (kSame<Word, Fp16>) {
+        value.part[i] = widen(Fp16{static_cast<u16>(pair >> i % 2 * 16)});
+      } else {
+        value.part[i] = bit_cast<float>(i % 2 == 0 ? pair << 16 : pair & 0xffff0000u);
+      }
+    }
+    return value;
+  }
+}
+
+template <class Word, u32 Parts>
+DEVICE Bits<sizeof(Word) * Parts> encode(ValueOf<Word, Parts> value) {
+  if constexpr (sizeof(Word) > 2) {
+    return bit_cast<Bits<sizeof(Word) * Parts>>(value);
+  } else {
+    Bits<sizeof(Word) * Parts> bits;
+#pragma unroll
+    for (u32 i = 0; i < Parts; i += 2) {
+      const float low = value.part[i], high = value.part[(i + 1) % Parts];
+      bits.word[i / 2] = kSame<Word, Fp16> ? pack_fp16(low, high) : pack_bf16(low, high);
+    }
+    return bits;
+  }
+}
+
+// `Wide` promises that the address is aligned to the whole vector. `present` false gives zeros.
+template <class Word, u32 Parts, Cache Policy, bool Wide>
+DEVICE ValueOf<Word, Parts> load_value(const Word* address, bool present = true) {
+  if constexpr (Wide || Parts == 1) {
+    Bits<sizeof(Word) * Parts> bits{};
+    if (present) bits = load_global<Policy, sizeof(Word) * Parts>(address);
+    return decode<Word, Parts>(bits);
+  } else {
+    ValueOf<Word, Parts> value;
+#pragma unroll
+    for (u32 i = 0; i < Parts; ++i) {
+      value.part[i] = load_value<Word, 1, Policy, true>(address + i, present).part[0];
+    }
+    return value;
+  }
+}
+
+template <class Word, u32 Parts, Cache Policy, bool Wide>
+DEVICE void store_value(Word* address, ValueOf<Word, Parts> value) {
+  if constexpr (Wide || Parts == 1) {
+    store_global<Policy, sizeof(Word) * Parts>(address, encode<Word, Parts>(value));
+  } else {
+#pragma unroll
+    for (u32 i = 0; i < Parts; ++i) {
+      store_value<Word, 1, Policy, true>(address + i, {{value.part[i]}});
+    }
+  }
+}
+
+template <class Entry>
+DEVICE const Entry* table_at(const unsigned char* tables, u64 offset) {
+  return reinterpret_cast<const Entry*>(tables + offset);
+}
+
+PORTABLE constexpr u32 log2_of(u32 power) { return power < 2 ? 0 : 1 + log2_of(power / 2); }

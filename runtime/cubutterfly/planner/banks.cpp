@@ -1,0 +1,157 @@
+// Chooses each exchange's layout in shared memory, by counting the bank conflicts of candidates.
+
+#include <functional>
+
+#include "planner/design.h"
+
+namespace cubutterfly {
+namespace {
+
+constexpr u32 kBankBytes = 128;  // what shared memory serves at once
+constexpr u32 kSampledGroups = 6;
+constexpr u32 kReservedSharedBytes = 1024;
+
+// The lane and the element that each of the first threads touches.
+using Pattern = std::vector<std::pair<u32, u32>>;
+
+Pattern pattern_of(const Phase& phase, const Round& round, u32 span, u32 banks) {
+  Pattern pattern;
+  const u32 items =
+      std::min({phase.lanes * round.butterflies, phase.threads, kSampledGroups * banks});
+  for (u32 item = 0; item < items; ++item) {
+    const Place place = place_of(item, phase.lanes, round.columns, round.butterflies);
+    pattern.emplace_back(place.lane,
+                         first_element(place.butterfly, round.butterflies, round.radix, span));
+  }
+  return pattern;
+}
+
+Pattern handoff_pattern(const Phase& reader, u32 banks) {
+  const Handoff& from = reader.handoff;
+  Pattern pattern = pattern_of(reader, reader.rounds[0], reader.rounds[0].read_span, banks);
+  for (auto& [lane, element] : pattern) {
+    const u32 source = lane / from.length * from.partners + element;
+    element = lane % from.length;
+    lane = source % from.lanes;
+  }
+  return pattern;
+}
+
+u32 conflicts(const Pattern& pattern, Layout layout, u32 banks) {
+  u32 total = 0;
+  for (size_t start = 0; start < pattern.size(); start += banks) {
+    std::array<u32, 32> hits{};
+    u32 most = 1;
+    for (size_t i = start; i < std::min(pattern.size(), start + banks); ++i) {
+      const u32 address = pattern[i].first * layout.pitch + padded(layout, pattern[i].second);
+      most = std::max(most, ++hits[address & (banks - 1)]);
+    }
+    total += most - 1;
+  }
+  return total;
+}
+
+// Whether padding at this period moves every thread's butterfly alike.
+bool keeps_offsets(u32 period, u32 span, u32 radix) {
+  return radix == 1 || span % period == 0 || period % (span * radix) == 0 ||
+         (period % span == 0 && span * radix % period == 0);
+}
+
+struct Exchange {
+  Pattern written, read;
+  u32 lanes, length;
+  std::vector<Layout> paddings;  // without their pitch
+};
+
+std::vector<Layout> paddings_between(const Round& writer, const Round* reader, u32 length,
+                                     u32 banks) {
+  std::vector<Layout> paddings;
+  for (const Round* round : {&writer, reader}) {
+    if (round == nullptr) continue;
+    const u32 span = round == &writer ? writer.write_span : reader->read_span;
+    for (const u32 period : {std::max(span * round->radix, banks), span * round->radix}) {
+      if (period >= length || !keeps_offsets(period, writer.write_span, writer.radix)) continue;
+      if (reader != nullptr && !keeps_offsets(period, reader->read_span, reader->radix)) continue;
+      for (const u32 pad : {(span + banks - period % banks) % banks, 1u, 2u, 4u}) {
+        if (pad > 0 && 2 * pad <= period) paddings.push_back({.period = period, .pad = pad});
+      }
+    }
+  }
+  return paddings;
+}
+
+// The first candidate, `preferred`, wins ties. It is ignored while its pitch is 0.
+Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 most_values) {
+  Layout best{.pitch = exchange.length};
+  u32 fewest = ~0u;
+  const auto consider = [&](Layout layout) {
+    if (fewest == 0 || u64{layout.pitch} * exchange.lanes > most_values) return;
+    const u32 count =
+        conflicts(exchange.written, layout, banks) + conflicts(exchange.read, layout, banks);
+    if (count < fewest) best = layout, fewest = count;
+  };
+  for (Layout layout : exchange.paddings) {
+    if (preferred.pitch != 0 && layout.period == preferred.period && layout.pad == preferred.pad) {
+      consider(preferred);
+    }
+  }
+  for (Layout layout : exchange.paddings) {
+    const u32 tight = padded(layout, exchange.length - 1) + 1;
+    for (layout.pitch = tight; layout.pitch < tight + (exchange.lanes > 1 ? banks : 1);
+         ++layout.pitch) {
+      consider(layout);
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+void pad_shared_memory(const Design& design, KernelDesign& kernel) {
+  const u32 value_bytes = design.value_bytes(), banks = kBankBytes / value_bytes;
+  const Device& device = design.device;
+  u32 aside_values = 0;
+  for (const Pass& pass : kernel.passes) {
+    if (pass.axis.method == Method::kRader) aside_values = std::max(aside_values, pass.phase.lanes);
+  }
+  const u32 budget = std::min(device.shared_bytes_per_block,
+                              device.shared_bytes_per_multiprocessor / kernel.resident);
+  const u32 most_values =
+      std::max((budget - kReservedSharedBytes - 16) / value_bytes, aside_values) - aside_values;
+
+  u32 values = 0;
+  for (size_t p = 0; p < kernel.passes.size(); ++p) {
+    const Pass& pass = kernel.passes[p];
+    Phase& phase = kernel.passes[p].phase;
+    const u32 exchanges = phase.round_count - (phase.output.format != Format::kHandoff);
+    for (u32 r = 0; r < exchanges; ++r) {
+      Round& writer = phase.rounds[r];
+      const Round* reader = r + 1 < phase.round_count ? &phase.rounds[r + 1] : nullptr;
+      Exchange exchange{.written = pattern_of(phase, writer, writer.write_span, banks),
+                        .read = reader != nullptr
+                                    ? pattern_of(phase, *reader, reader->read_span, banks)
+                                    : handoff_pattern(kernel.passes[p + 1].phase, banks),
+                        .lanes = phase.lanes,
+                        .length = pass.lane_length(),
+                        .paddings = {Layout{}}};
+      const bool permuted =
+          pass.axis.method == Method::kRader && (r == 0 || r + 2 == phase.round_count);
+      if (!permuted) {
+        std::ranges::copy(paddings_between(writer, reader, exchange.length, banks),
+                          std::back_inserter(exchange.paddings));
+      }
+      // Keeping the layout lets a round that writes where it read skip a barrier.
+      const Layout before = r > 0 ? phase.rounds[r - 1].written : Layout{};
+      writer.written = best_layout(exchange, before, banks, most_values);
+      if (reader == nullptr) kernel.passes[p + 1].phase.handoff.layout = writer.written;
+      values = std::max(values, phase.lanes * writer.written.pitch);
+    }
+  }
+  for (Pass& pass : kernel.passes) {
+    if (pass.axis.method == Method::kRader) pass.phase.aside = values;
+  }
+  kernel.shared_bytes = static_cast<u32>(round_up((values + aside_values) * value_bytes, 16));
+  if (kernel.skeleton == Skeleton::kTrail) kernel.shared_bytes += 16;  // the ticket
+}
+
+}  // namespace cubutterfly

@@ -1,0 +1,129 @@
+// What the planner decides for one variant on one workload, step by step:
+// passes.cpp splits the axes into passes, tiling.cpp shapes them into rounds and kernels,
+// banks.cpp pads shared memory, tables.cpp computes the constants, and launches.cpp schedules it.
+#pragma once
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "kernels/description.cuh"
+#include "planner/planner.h"
+
+namespace cubutterfly {
+
+constexpr u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
+constexpr u64 round_up(u64 a, u64 b) { return divide_up(a, b) * b; }
+
+// A buffer's layout, in its own elements.
+struct View {
+  Buffer buffer = Buffer::kInput;
+  u32 area = 0;  // which scratch area of the workspace
+  Extents strides{1, 1};
+  u64 inner_stride = 0, batch_stride = 0;
+  u32 element_bytes = 0;
+  bool fixed = false;  // the strides follow from the shape, so kernels may hold them as constants
+  Format format = Format::kPlain;
+};
+
+// The transform along one axis. Sizes and limits count values, which may be vectors.
+struct Axis {
+  u32 index = 0;
+  Method method = Method::kDirect;
+  u64 length = 1;  // in elements
+  u64 size = 1;    // what the butterflies span: padded for Bluestein, one short for Rader
+  u32 paley = 1;
+  u64 others = 1;  // the lines along the other axis
+  View from, to;
+  u32 input_limit = 0, output_limit = 0;
+};
+
+// One digit of a lane's number. Each pair is for the input, then the output.
+struct Dimension {
+  u64 count = 1;
+  bool runtime_count = false;
+  std::array<u64, 2> strides{};
+  std::array<u32, 2> positions{};
+  u32 prefix = 0;
+};
+
+// One trip through memory, which transforms one digit of an axis.
+struct Pass {
+  Axis axis;
+  View from, to;
+  std::vector<Dimension> dimensions;  // fastest first, and the batch last
+  u32 length = 1;
+  u32 prefixes = 1;  // the product of the digits before this one
+  u32 paley = 1;
+  bool inverse = false;
+  bool turns = false;                  // forward, times a spectrum, and back
+  bool opens = false, closes = false;  // the first and the last pass of its axis
+  bool factors_before = false, factors_after = false;
+  double scale = 1;
+  Phase phase;
+
+  u32 lane_length() const { return length + (axis.method == Method::kRader); }
+
+  u64 lanes_per_batch() const {
+    u64 lanes = 1;
+    for (const Dimension& dimension : dimensions) lanes *= dimension.count;
+    return lanes;
+  }
+};
+
+struct KernelDesign {
+  Skeleton skeleton = Skeleton::kTile;  // never kPasses, which is several tile kernels
+  std::vector<Pass> passes;
+  u32 threads = 0;
+  u32 cluster = 1;
+  u32 tiles = 1;  // of each phase, in one group of a trailing launch
+  u32 shared_bytes = 0;
+  u32 resident = 1;  // the blocks that should fit one multiprocessor
+};
+
+struct Design {
+  const Workload& workload;
+  const Device& device;
+  const VariantInfo& variant;
+  u32 elements = 1;                     // in a value
+  std::vector<u64> scratch_elements{};  // of each area, for one batch
+  std::vector<KernelDesign> kernels{};
+
+  bool cyclic() const { return workload.op->coefficient == Coefficient::kRoot; }
+  bool modular() const { return workload.op->ring == Ring::kModular; }
+  bool narrow() const { return workload.storage->bytes / (workload.storage->complex ? 2 : 1) < 4; }
+  u32 stored_bytes() const { return elements * workload.storage->bytes; }
+  u32 value_bytes() const { return stored_bytes() * (narrow() ? 2 : 1); }
+  u32 run_values() const { return std::max(1u, variant.run_bytes / stored_bytes()); }
+  u32 tile_values() const {
+    return std::min(variant.tile_bytes, device.shared_bytes_per_block * 7 / 8) / value_bytes();
+  }
+  u32 thread_values() const { return std::clamp(variant.thread_bytes / value_bytes(), 2u, 32u); }
+
+  // The primes leave two bits of the word spare.
+  bool lazy() const {
+    return std::ranges::all_of(workload.moduli, [&](const Modulus& modulus) {
+      return modulus.prime >> (8 * workload.storage->bytes - 2) == 0;
+    });
+  }
+};
+
+// Each step gives nothing, or false, where the variant is not legal.
+std::optional<std::vector<Pass>> split_into_passes(Design& design);
+bool shape_kernels(Design& design, std::vector<Pass> passes);
+void pad_shared_memory(const Design& design, KernelDesign& kernel);
+
+struct Tables {
+  std::vector<std::byte> bytes;
+  u64 stride = 0;  // from one prime's tables to the next
+  Prime prime{};
+};
+
+Tables build_tables(Design& design);
+Kernel write_kernel(const Design& design, const KernelDesign& kernel);
+Schedule schedule_launches(const Design& design, Tables tables);
+
+// The static model's estimate, in microseconds.
+double estimate_time(const Design& design);
+
+}  // namespace cubutterfly

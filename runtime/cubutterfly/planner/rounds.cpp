@@ -1,0 +1,141 @@
+#include "planner/rounds.h"
+
+#include "planner/digits.h"
+
+namespace cubutterfly {
+namespace {
+
+using Rounds = std::vector<Round>;
+
+// Stockham's rounds: each takes the top digit of what is left, and writes it above those done.
+Rounds cyclic_rounds(const std::vector<u32>& radices, u32 length, bool inverse) {
+  Rounds rounds;
+  u32 done = 1;
+  for (const u32 radix : radices) {
+    rounds.push_back({.radix = radix,
+                      .butterflies = length / radix,
+                      .read_span = length / radix,
+                      .write_span = done,
+                      .done = done,
+                      .inverse = inverse});
+    done *= radix;
+  }
+  return rounds;
+}
+
+// Each digit in place, from the top down.
+Rounds bitwise_rounds(const std::vector<u32>& radices, u32 length, bool inverse) {
+  Rounds rounds;
+  u32 span = length;
+  for (const u32 radix : radices) {
+    span /= radix;
+    rounds.push_back({.radix = radix,
+                      .butterflies = length / radix,
+                      .read_span = span,
+                      .write_span = span,
+                      .inverse = inverse});
+  }
+  return rounds;
+}
+
+Rounds computing_rounds(const Design& design, const Pass& pass) {
+  std::vector<u32> radices = lane_radices(design, pass.length).list;
+  if (radices.empty()) radices = {1};
+  Rounds rounds, back;
+  if (design.cyclic()) {
+    rounds = cyclic_rounds(radices, pass.length, pass.inverse);
+    // The inverse starts with the last radix, so the turn needs no exchange.
+    if (pass.turns) back = cyclic_rounds({radices.rbegin(), radices.rend()}, pass.length, true);
+  } else {
+    // Large radices go to the low digits, which lengthens the runs of the others.
+    std::reverse(radices.begin() + (pass.paley > 1), radices.end());
+    rounds = bitwise_rounds(radices, pass.length, pass.inverse);
+    rounds.back().inner = design.elements > 1 && pass.phase.input.step == 1;
+    if (pass.turns) {
+      back = bitwise_rounds(radices, pass.length, true);
+      std::ranges::reverse(back);
+    } else if (pass.phase.output.format != Format::kHandoff) {
+      std::reverse(rounds.begin() + 1, rounds.end());
+    }
+  }
+  if (pass.turns) {
+    rounds.back().turn = true;
+    rounds.back().write_span = back.front().write_span;
+    rounds.insert(rounds.end(), back.begin() + 1, back.end());
+  }
+  return rounds;
+}
+
+u32 columns_for(const Contiguity& contiguity, u32 lanes) {
+  return contiguity.columns < lanes && lanes % contiguity.columns == 0
+             ? static_cast<u32>(contiguity.columns)
+             : lanes;
+}
+
+u64 run_with_span(const Contiguity& contiguity, u32 lanes, u32 span) {
+  if (contiguity.columns > lanes) return lanes;
+  return contiguity.columns * (contiguity.follows ? span : 1);
+}
+
+}  // namespace
+
+Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
+  const View& view = end == 0 ? pass.from : pass.to;
+  const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
+  const u64 position = view.strides[pass.axis.index] * design.elements;
+  const Dimension& nearest = pass.dimensions.front();
+  const u64 along = access.step * position;
+  const u64 across = nearest.strides[end] + nearest.positions[end] * position;
+  if (pass.dimensions.size() == 1 || along <= across) return {1, along <= 4 * design.elements};
+  return {nearest.count, along == across * nearest.count};
+}
+
+u64 run_of(const Design& design, const Pass& pass, int end) {
+  const Phase& phase = pass.phase;
+  const Round& round = phase.rounds[end == 0 ? 0 : phase.round_count - 1];
+  const Contiguity contiguity = contiguity_of(design, pass, end);
+  if (round.radix == 1 && contiguity.follows && contiguity.columns <= phase.lanes) {
+    return u64{phase.lanes} * round.butterflies;
+  }
+  return run_with_span(contiguity, phase.lanes, end == 0 ? round.read_span : round.write_span);
+}
+
+bool plan_rounds(const Design& design, Pass& pass) {
+  Phase& phase = pass.phase;
+  Rounds rounds = computing_rounds(design, pass);
+  const bool rader = pass.axis.method == Method::kRader;
+
+  // An end whose butterflies would touch memory in short runs gets a round that only moves values.
+  std::array<bool, 2> staged{};
+  std::array<u32, 2> columns{};
+  for (const int end : {0, 1}) {
+    const Round& round = end == 0 ? rounds.front() : rounds.back();
+    const Contiguity contiguity = contiguity_of(design, pass, end);
+    const u64 run =
+        run_with_span(contiguity, phase.lanes, end == 0 ? round.read_span : round.write_span);
+    const bool global = (end == 0 ? phase.input : phase.output).format != Format::kHandoff;
+    staged[end] = rader || (global && round.radix > 1 && contiguity.follows &&
+                            contiguity.columns <= phase.lanes && run < design.run_values());
+    columns[end] = global ? columns_for(contiguity, phase.lanes) : 0;
+  }
+  // A handoff is read across the lanes, and written as the round before it suggests.
+  if (columns[0] == 0) columns[0] = phase.lanes;
+  const u32 inside = staged[0] ? phase.lanes : columns[0];
+  if (columns[1] == 0) columns[1] = rader ? 1 : inside;
+  for (Round& round : rounds) round.columns = inside;
+  if (!staged[1] && (rounds.size() > 1 || staged[0] || columns[1] > 1))
+    rounds.back().columns = columns[1];
+
+  Round staging{.butterflies = pass.lane_length()};
+  staging.read_span = staging.write_span = staging.butterflies;
+  for (const int end : {0, 1}) {
+    staging.columns = columns[end];
+    if (staged[end]) rounds.insert(end == 0 ? rounds.begin() : rounds.end(), staging);
+  }
+  if (rounds.size() > kMaxRounds) return false;
+  phase.round_count = static_cast<u32>(rounds.size());
+  std::ranges::copy(rounds, phase.rounds);
+  return true;
+}
+
+}  // namespace cubutterfly

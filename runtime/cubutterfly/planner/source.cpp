@@ -1,0 +1,161 @@
+// Writes the CUDA source that specialises the kernel headers for one design.
+
+#include <bit>
+#include <set>
+#include <string>
+
+#include "planner/design.h"
+
+namespace cubutterfly {
+namespace {
+
+std::string spell(u64 value) { return value == kRuntime ? "~0ull" : std::to_string(value); }
+std::string spell(u32 value) { return std::to_string(value); }
+std::string spell(bool value) { return value ? "true" : "false"; }
+
+std::string spell(Cache cache) {
+  constexpr const char* kNames[] = {"kNormal", "kStreaming", "kL2"};
+  return std::string("Cache::") + kNames[static_cast<int>(cache)];
+}
+
+std::string spell(Format format) {
+  constexpr const char* kNames[] = {"kPlain", "kReal", "kHermitian", "kHandoff"};
+  return std::string("Format::") + kNames[static_cast<int>(format)];
+}
+
+std::string spell(const Layout&);
+std::string spell(const Factors&);
+std::string spell(const Access&);
+std::string spell(const Spectrum&);
+std::string spell(const Handoff&);
+
+template <class Number>
+std::string spell(const Number (&numbers)[kMaxDimensions]) {
+  u32 count = kMaxDimensions;
+  while (count > 0 && numbers[count - 1] == 0) --count;
+  std::string text;
+  for (u32 i = 0; i < count; ++i) text += (i > 0 ? ", " : "") + spell(numbers[i]);
+  return "{" + text + "}";
+}
+
+// A designated initialiser that leaves out the members that have their default.
+template <class Struct>
+class Members {
+ public:
+  explicit Members(const Struct& value, std::string separator = ", ")
+      : value_(value), separator_(std::move(separator)) {}
+
+  template <class Member>
+  Members& operator()(const char* name, Member Struct::* member) {
+    static const Struct defaults;
+    const std::string text = spell(value_.*member);
+    return text == spell(defaults.*member) ? *this : add(name, text);
+  }
+
+  Members& add(const char* name, const std::string& text) {
+    text_ += (text_.empty() ? "" : separator_) + "." + name + " = " + text;
+    return *this;
+  }
+
+  operator std::string() const { return "{" + text_ + "}"; }
+
+ private:
+  const Struct& value_;
+  std::string separator_, text_;
+};
+
+#define MEMBER(name) (#name, &std::remove_cvref_t<decltype(value)>::name)
+
+// clang-format off
+std::string spell(const Layout& value) { return Members(value) MEMBER(pitch) MEMBER(period) MEMBER(pad); }
+
+std::string spell(const Factors& value) {
+  return Members(value) MEMBER(table) MEMBER(coarse_table) MEMBER(columns) MEMBER(coarse_columns)
+      MEMBER(every_element) MEMBER(rows_adjacent);
+}
+
+std::string spell(const Round& value) {
+  return Members(value) MEMBER(radix) MEMBER(butterflies) MEMBER(columns) MEMBER(read_span)
+      MEMBER(write_span) MEMBER(done) MEMBER(inverse) MEMBER(inner) MEMBER(turn) MEMBER(table)
+      MEMBER(turn_table) MEMBER(gather) MEMBER(scatter) MEMBER(before) MEMBER(after) MEMBER(written);
+}
+
+std::string spell(const Access& value) {
+  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(ring) MEMBER(stride) MEMBER(step)
+      MEMBER(limit) MEMBER(reversed_bits) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
+}
+
+std::string spell(const Spectrum& value) {
+  return Members(value) MEMBER(table) MEMBER(prefix_step) MEMBER(element_step) MEMBER(length)
+      MEMBER(mirror);
+}
+
+std::string spell(const Handoff& value) {
+  return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(layout);
+}
+
+std::string spell(const Phase& value) {
+  std::string rounds;
+  for (u32 r = 0; r < value.round_count; ++r) rounds += "\n          " + spell(value.rounds[r]) + ",";
+  return Members(value, ",\n      ") MEMBER(threads) MEMBER(lanes) MEMBER(group_lanes) MEMBER(ragged)
+      MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(input) MEMBER(output) MEMBER(scaled)
+      MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(handoff)
+      MEMBER(round_count).add("rounds", "{" + rounds + "}");
+}
+// clang-format on
+
+// Also adds the headers that the algebra needs.
+std::string algebra_of(const Design& design, const KernelDesign& kernel,
+                       std::set<std::string>& headers) {
+  const Workload& workload = design.workload;
+  const std::string word(workload.storage->word), op = "op_" + std::string(workload.op->name);
+  if (design.modular()) {
+    headers.insert("residues");
+    return "Residues<" + word + ", " + spell(design.lazy()) + ", " +
+           spell(workload.moduli.size() > 1) + ">";
+  }
+  for (const Pass& pass : kernel.passes) {
+    for (const Round& round : std::span(pass.phase.rounds, pass.phase.round_count)) {
+      if (design.cyclic() ? round.radix > 1 : !std::has_single_bit(round.radix)) {
+        headers.insert((design.cyclic() ? "dft_" : "paley_") + spell(round.radix));
+      }
+    }
+  }
+  headers.insert(design.cyclic() ? "fourier" : op);
+  return design.cyclic() ? "Fourier<" + word + ">"
+                         : "Bitwise<" + op + ", " + word + ", " + spell(design.elements) + ">";
+}
+
+}  // namespace
+
+Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
+  std::set<std::string> headers{"skeletons"};
+  const std::string algebra = algebra_of(design, kernel, headers);
+  std::string source, phases, call;
+  for (const std::string& header : headers) source += "#include \"" + header + ".cuh\"\n";
+  for (u32 index = 0; index < kernel.passes.size(); ++index) {
+    const std::string name = "Phase" + spell(index);
+    phases += (index > 0 ? ", " : "") + name;
+    source += "\nstruct " + name + " {\n  using Algebra = " + algebra +
+              ";\n  static constexpr u32 kIndex = " + spell(index) +
+              ";\n  static constexpr Phase kPhase =\n     " + spell(kernel.passes[index].phase) +
+              ";\n};\n";
+  }
+  std::string skeleton = kernel.skeleton == Skeleton::kCluster ? "cluster" : "tile";
+  if (kernel.skeleton == Skeleton::kTrail) {
+    skeleton = "trail";
+    phases = spell(kernel.tiles) + ", " + spell(kernel.shared_bytes - 16) + ", " + phases;
+  }
+  // The variant's ID stays out of the source, so variants that agree share one compile.
+  const std::string symbol = std::string(design.workload.op->name) + "_" +
+                             std::string(design.workload.storage->name) + "_" + skeleton;
+  source += "\nKERNEL(" + symbol + ", " + spell(kernel.threads) + ", " + spell(kernel.resident) +
+            ", Arguments) {\n  run_" + skeleton + "<" + phases + ">(arguments);\n}\n";
+  return {.symbol = symbol,
+          .source = std::move(source),
+          .threads = kernel.threads,
+          .cluster = kernel.cluster,
+          .shared_bytes = kernel.shared_bytes};
+}
+
+}  // namespace cubutterfly

@@ -1,0 +1,206 @@
+// Groups passes into kernels, and sizes their tiles, blocks and registers.
+
+#include <bit>
+
+#include "planner/digits.h"
+#include "planner/rounds.h"
+
+namespace cubutterfly {
+namespace {
+
+constexpr u32 kWarp = 32, kMaxThreads = 1024, kMaxResident = 16;
+constexpr u32 kRegisterFile = 65536, kMaxRegisters = 255;
+constexpr u32 kSpareRegisters = 20;         // beside the values: addresses, twiddles
+constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
+constexpr u64 kMaxLanes = u64{1} << 30;
+
+std::span<const Round> rounds_of(const Pass& pass) {
+  return {pass.phase.rounds, pass.phase.round_count};
+}
+
+// Neighbouring lanes should be neighbours in memory, on one side at least.
+void sort_dimensions(const Design& design, Pass& pass) {
+  const auto distance = [&](const Dimension& dimension) {
+    const auto at = [&](const View& view, int end) {
+      return dimension.strides[end] +
+             u64{dimension.positions[end]} * view.strides[pass.axis.index] * design.elements;
+    };
+    return dimension.count == 1 ? ~u64{0} : std::min(at(pass.from, 0), at(pass.to, 1));
+  };
+  std::ranges::stable_sort(pass.dimensions.begin(), pass.dimensions.end() - 1, {}, distance);
+}
+
+u64 fewest_lanes(const Design& design, const Pass& pass) {
+  const u64 columns =
+      std::max(contiguity_of(design, pass, 0).columns, contiguity_of(design, pass, 1).columns);
+  const u64 fitting =
+      design.device.shared_bytes_per_block * 7 / 8 / design.value_bytes() / pass.lane_length();
+  const u64 held = kMaxThreads * design.thread_values() / pass.lane_length();
+  return std::bit_floor(std::max<u64>(
+      1, std::min({std::bit_ceil(columns), u64{design.run_values()}, fitting, held})));
+}
+
+u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
+  const u64 lanes = std::max(fewest_lanes(design, pass),
+                             std::bit_floor(tile_values * 5 / 4 / pass.lane_length()));
+  const u64 columns = contiguity_of(design, pass, 0).columns;
+  const bool whole_groups = columns < lanes && !pass.dimensions.front().runtime_count;
+  return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
+}
+
+bool tile_cluster(const Design& design, KernelDesign& kernel) {
+  Pass &first = kernel.passes[0], &second = kernel.passes[1];
+  const u64 partners = first.dimensions.front().count, length = second.dimensions.front().count;
+  const u64 values = std::max(partners * first.lane_length(), length * second.lane_length());
+  if (second.from.format != Format::kPlain || values > kMaxLanes) return false;
+  kernel.cluster = cluster_blocks(design, values);
+  if (design.variant.skeleton == Skeleton::kCluster && kernel.cluster == 1) return false;
+  const u64 together =
+      kernel.cluster > 1 ? 1
+                         : std::max<u64>(1, std::bit_floor(design.tile_values() * 5 / 4 / values));
+  for (Pass& pass : kernel.passes) {
+    pass.phase.group_lanes = static_cast<u32>(together * pass.dimensions.front().count);
+    pass.phase.lanes = static_cast<u32>(divide_up(pass.phase.group_lanes, kernel.cluster));
+    pass.phase.ragged = pass.phase.group_lanes % kernel.cluster != 0;
+  }
+  first.phase.output.format = second.phase.input.format = Format::kHandoff;
+  second.phase.handoff = {.blocks = kernel.cluster,
+                          .lanes = first.phase.lanes,
+                          .length = static_cast<u32>(length),
+                          .partners = static_cast<u32>(partners)};
+  return true;
+}
+
+void tile_trail(const Design& design, KernelDesign& kernel) {
+  u64 tile_values = design.tile_values();
+  for (const Pass& pass : kernel.passes) {
+    tile_values = std::max(tile_values, fewest_lanes(design, pass) * pass.lane_length());
+  }
+  for (Pass& pass : kernel.passes) {
+    Phase& phase = pass.phase;
+    phase.group_lanes = static_cast<u32>(pass.lanes_per_batch());
+    phase.lanes = std::min(choose_lanes(design, pass, tile_values), phase.group_lanes);
+    phase.ragged = phase.group_lanes % phase.lanes != 0;
+    kernel.tiles = std::max<u32>(kernel.tiles, divide_up(phase.group_lanes, phase.lanes));
+    phase.input.ring = pass.from.buffer == Buffer::kWorkspace;
+    phase.output.ring = pass.to.buffer == Buffer::kWorkspace;
+    if (&pass != &kernel.passes.front()) phase.input.cache = Cache::kL2;
+  }
+}
+
+// Copies the dimensions into the description that the kernel reads.
+void describe_dimensions(Pass& pass) {
+  Phase& phase = pass.phase;
+  phase.dimensions = static_cast<u32>(pass.dimensions.size());
+  for (const int end : {0, 1}) {
+    const View& view = end == 0 ? pass.from : pass.to;
+    Access& access = end == 0 ? phase.input : phase.output;
+    if (access.format != Format::kHandoff) access.format = view.format;
+    const auto constant = [&](u64 stride) { return view.fixed || stride <= 1 ? stride : kRuntime; };
+    access.stride = constant(view.strides[pass.axis.index]);
+    for (u32 d = 0; d < phase.dimensions; ++d) {
+      const Dimension& dimension = pass.dimensions[d];
+      phase.counts[d] = dimension.runtime_count ? kRuntime : dimension.count;
+      phase.prefixes[d] = dimension.prefix;
+      access.strides[d] = constant(dimension.strides[end]);
+      access.positions[d] = dimension.positions[end];
+    }
+  }
+}
+
+u64 threads_for(const Design& design, const Pass& pass) {
+  u32 held = design.thread_values() * 5 / 4;
+  for (const Round& round : rounds_of(pass)) held = std::max(held, round.radix);
+  const bool only_moves = pass.length == 1;
+  u64 threads = 1;
+  for (const Round& round : rounds_of(pass)) {
+    if (round.radix == 1 && !only_moves) continue;
+    const u32 budget = std::has_single_bit(round.radix) && std::has_single_bit(pass.length)
+                           ? std::bit_floor(held)
+                           : held;
+    threads = std::max(threads,
+                       divide_up(u64{pass.phase.lanes} * round.butterflies, budget / round.radix));
+  }
+  return round_up(threads, kWarp);
+}
+
+bool size_block(const Design& design, KernelDesign& kernel) {
+  u64 threads = 0, shared = 0, held = 0;
+  for (const Pass& pass : kernel.passes) threads = std::max(threads, threads_for(design, pass));
+  for (Pass& pass : kernel.passes) {
+    const u64 lanes = pass.phase.lanes;
+    for (const Round& round : rounds_of(pass)) {
+      held = std::max(held, divide_up(lanes * round.butterflies, threads) * round.radix);
+    }
+    if (pass.phase.round_count > 1 || pass.phase.output.format == Format::kHandoff) {
+      const u64 aside = pass.axis.method == Method::kRader ? 2 : 0;
+      shared = std::max(shared, lanes * (pass.lane_length() + aside) * design.value_bytes());
+    }
+    pass.phase.threads = static_cast<u32>(threads);
+  }
+  const Device& device = design.device;
+  const u64 data_registers = held * design.value_bytes() / 4;
+  const u64 least_registers = std::min<u64>(kMaxRegisters, data_registers + kSpareRegisters);
+  if (threads > kMaxThreads || threads * least_registers > kRegisterFile ||
+      shared + kReservedSharedBytes > device.shared_bytes_per_block) {
+    return false;
+  }
+  // The variant's registers are for its own share of values; a larger radix needs more.
+  const u64 share = design.thread_values() * design.value_bytes() / 4;
+  const u64 registers = std::min<u64>(
+      kMaxRegisters, design.variant.registers + 3 * (std::max(data_registers, share) - share) / 2);
+  kernel.threads = static_cast<u32>(threads);
+  kernel.shared_bytes = static_cast<u32>(shared);
+  kernel.resident = static_cast<u32>(std::max<u64>(
+      1,
+      std::min({kRegisterFile / (round_up(threads, 4 * kWarp) / 2 + threads / 2) /
+                    round_up(registers, 8),
+                device.threads_per_multiprocessor / threads,
+                device.shared_bytes_per_multiprocessor / (shared * 17 / 16 + kReservedSharedBytes),
+                u64{kMaxResident}})));
+  return true;
+}
+
+bool shape_kernel(const Design& design, KernelDesign& kernel) {
+  for (Pass& pass : kernel.passes) {
+    if (pass.lanes_per_batch() > kMaxLanes || pass.dimensions.size() > kMaxDimensions) return false;
+    if (kernel.skeleton != Skeleton::kCluster) sort_dimensions(design, pass);
+  }
+  if (kernel.skeleton == Skeleton::kCluster) {
+    if (!tile_cluster(design, kernel)) return false;
+  } else if (kernel.skeleton == Skeleton::kTrail) {
+    tile_trail(design, kernel);
+  } else {
+    Pass& pass = kernel.passes[0];
+    pass.phase.group_lanes = pass.phase.lanes = choose_lanes(design, pass, design.tile_values());
+  }
+  for (Pass& pass : kernel.passes) {
+    if (!plan_rounds(design, pass)) return false;
+    describe_dimensions(pass);
+  }
+  return size_block(design, kernel);
+}
+
+}  // namespace
+
+bool shape_kernels(Design& design, std::vector<Pass> passes) {
+  // What no later pass reads should leave the caches first.
+  for (Pass& pass : passes) {
+    if (pass.from.format != Format::kHermitian) pass.phase.input.cache = Cache::kStreaming;
+  }
+  passes.back().phase.output.cache = Cache::kStreaming;
+
+  Skeleton skeleton = design.variant.skeleton;
+  if (skeleton == Skeleton::kTile && passes.size() == 2) skeleton = Skeleton::kCluster;
+  if (skeleton == Skeleton::kPasses) {
+    for (Pass& pass : passes) design.kernels.push_back({.passes = {std::move(pass)}});
+  } else {
+    if (passes.size() > (skeleton == Skeleton::kCluster ? 2 : kMaxPhases)) return false;
+    if (skeleton == Skeleton::kCluster) design.scratch_elements.clear();
+    design.kernels.push_back({.skeleton = skeleton, .passes = std::move(passes)});
+  }
+  return std::ranges::all_of(design.kernels,
+                             [&](KernelDesign& kernel) { return shape_kernel(design, kernel); });
+}
+
+}  // namespace cubutterfly
