@@ -95,9 +95,9 @@ struct Design {
   u32 stored_bytes() const { return elements * workload.storage->bytes; }
   u32 value_bytes() const { return stored_bytes() * (narrow() ? 2 : 1); }
   u32 run_values() const { return std::max(1u, variant.run_bytes / stored_bytes()); }
-  u32 tile_values() const {
-    return std::min(variant.tile_bytes, device.shared_bytes_per_block * 7 / 8) / value_bytes();
-  }
+  // The most that a block can hold, with room left for padding.
+  u32 most_values() const { return device.shared_bytes_per_block / 8 * 7 / value_bytes(); }
+  u32 tile_values() const { return std::min(variant.tile_bytes / value_bytes(), most_values()); }
   u32 thread_values() const { return std::clamp(variant.thread_bytes / value_bytes(), 2u, 32u); }
 
   // The primes leave two bits of the word spare.

@@ -22,6 +22,7 @@ bool low_digit_is_row(const Design& design, const Axis& axis) {
 double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
   const bool row = low_digit_is_row(design, axis);
   const double run = design.run_values();
+  if (std::max(high, low) > design.most_values()) return std::numeric_limits<double>::infinity();
   double cost = lane_radices(design, high).cost + lane_radices(design, low).cost;
   if (design.variant.skeleton == Skeleton::kCluster) {
     const u32 blocks = cluster_blocks(design, high * low);
@@ -92,7 +93,7 @@ std::vector<u32> choose_digits(const Design& design, const Axis& axis, u32 count
     double best_cost = std::numeric_limits<double>::infinity();
     for (const u64 digit : divisors_of(rest)) {
       if (digit == 1 || digit == rest || (digits.empty() && digit % axis.paley != 0)) continue;
-      if (digit > design.device.shared_bytes_per_block / design.value_bytes()) break;
+      if (digit > design.most_values()) break;
       const double cost = count == 2 ? split_cost(design, axis, digit, rest / digit)
                                      : std::abs(std::log2(digit / share));
       if (cost < best_cost) best = digit, best_cost = cost;

@@ -33,8 +33,7 @@ void sort_dimensions(const Design& design, Pass& pass) {
 u64 fewest_lanes(const Design& design, const Pass& pass) {
   const u64 columns =
       std::max(contiguity_of(design, pass, 0).columns, contiguity_of(design, pass, 1).columns);
-  const u64 fitting =
-      design.device.shared_bytes_per_block * 7 / 8 / design.value_bytes() / pass.lane_length();
+  const u64 fitting = design.most_values() / pass.lane_length();
   const u64 held = kMaxThreads * design.thread_values() / pass.lane_length();
   return std::bit_floor(std::max<u64>(
       1, std::min({std::bit_ceil(columns), u64{design.run_values()}, fitting, held})));
@@ -42,7 +41,7 @@ u64 fewest_lanes(const Design& design, const Pass& pass) {
 
 u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
   const u64 lanes = std::max(fewest_lanes(design, pass),
-                             std::bit_floor(tile_values * 5 / 4 / pass.lane_length()));
+                             std::bit_floor(std::min<u64>(tile_values * 5 / 4, design.most_values()) / pass.lane_length()));
   const u64 columns = contiguity_of(design, pass, 0).columns;
   const bool whole_groups = columns < lanes && !pass.dimensions.front().runtime_count;
   return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
