@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from opwright.generator import abi, butterfly, constraints
+from opwright.generator import abi, ane, butterfly, constraints
 from opwright.generator.butterfly import python_api, selection
 from opwright.generator.catalog import Catalog, load_catalog
 from opwright.generator.problems import SpecError
 
 PARTS = (
     abi.PART,
+    ane.PART,
     butterfly.PART,
     python_api.PART,
     selection.PART,

@@ -65,7 +65,115 @@ typedef enum {
 
 /* The ops. Codes from 1000 up are Opwright extensions. */
 typedef enum {
-  LIBANE_OP_MATMUL = 0
+  /* y[n,s] = sum over c of weight[c,n] x[c,s]. */
+  LIBANE_OP_MATMUL = 0,
+  /* A code with no meaning in libane 0.8.2. For a 1 x 1 convolution, use MATMUL. */
+  LIBANE_OP_CONV2D = 1,
+  /* The same as LAYERNORM. */
+  LIBANE_OP_LAYER_NORM = 2,
+  /* GELU in its tanh form: 0.5 x (1 + tanh(sqrt(2/pi) (x + 0.044715 x^3))). */
+  LIBANE_OP_GELU = 3,
+  /* Softmax over the channels of each column. */
+  LIBANE_OP_SOFTMAX = 4,
+  /* a + b. */
+  LIBANE_OP_ADD = 5,
+  /* a b. */
+  LIBANE_OP_MUL = 6,
+  /* y[s,c] = x[c,s]. */
+  LIBANE_OP_TRANSPOSE = 7,
+  /* A code with no meaning in libane 0.8.2. Every tensor is fp16, so leave the cast out. */
+  LIBANE_OP_CAST = 8,
+  /* x sigmoid(x). */
+  LIBANE_OP_SILU = 9,
+  /* x / sqrt(mean(x^2) + 2^-10) scale, over the channels of each column. */
+  LIBANE_OP_RMSNORM = 10,
+  /* (x - mean) / sqrt(variance + 1e-5) gamma + beta, over the channels of each column. */
+  LIBANE_OP_LAYERNORM = 11,
+  /* The identity: the window and the stride are 1 x 1. */
+  LIBANE_OP_AVG_POOL = 12,
+  /* The same as AVG_POOL. */
+  LIBANE_OP_MAX_POOL = 13,
+  /* 1 where a and b are both nonzero, else 0. */
+  LIBANE_OP_LOGICAL_AND = 14,
+  /* 1 where a or b is nonzero, else 0. */
+  LIBANE_OP_LOGICAL_OR = 15,
+  /* 1 where just one of a and b is nonzero, else 0. */
+  LIBANE_OP_LOGICAL_XOR = 16,
+  /* The product of the channels of each column. */
+  LIBANE_OP_REDUCE_PROD = 17,
+  /* base (1 - mask) + updates mask. There are no indices. */
+  LIBANE_OP_SCATTER = 18,
+  /* x mask. There are no indices. */
+  LIBANE_OP_GATHER = 19,
+  /* The same as SCATTER. */
+  LIBANE_OP_SCATTER_ND = 20,
+  /* The same as SCATTER. */
+  LIBANE_OP_SCATTER_ALONG_AXIS = 21,
+  /* -x. */
+  LIBANE_OP_NEG = 22,
+  /* a - floor(a / b) b, whose sign follows b. */
+  LIBANE_OP_MOD = 23,
+  /* The hyperbolic sine. */
+  LIBANE_OP_SINH = 24,
+  /* The hyperbolic cosine. */
+  LIBANE_OP_COSH = 25,
+  /* The tangent. */
+  LIBANE_OP_TAN = 26,
+  /* The inverse sine. */
+  LIBANE_OP_ASIN = 27,
+  /* The inverse cosine. */
+  LIBANE_OP_ACOS = 28,
+  /* The same elements in the same order, in another shape. */
+  LIBANE_OP_RESHAPE = 29,
+  /* The channels of a, then those of b. */
+  LIBANE_OP_CONCAT = 30,
+  /* The first N channels of the first T columns. */
+  LIBANE_OP_SLICE_BY_INDEX = 31,
+  /* The sum of the channels of each column. */
+  LIBANE_OP_REDUCE_SUM = 32,
+  /* The mean of the channels of each column. */
+  LIBANE_OP_REDUCE_MEAN = 33,
+  /* The largest of the channels of each column. */
+  LIBANE_OP_REDUCE_MAX = 34,
+  /* a - b. */
+  LIBANE_OP_SUB = 35,
+  /* a / b. */
+  LIBANE_OP_REAL_DIV = 36,
+  /* The square root. */
+  LIBANE_OP_SQRT = 37,
+  /* ln(max(x, 7.99e-6)), so that 0 gives a finite value. */
+  LIBANE_OP_LOG = 38,
+  /* 1 / sqrt(max(x, 7.99e-6)), so that 0 gives a finite value. */
+  LIBANE_OP_RSQRT = 39,
+  /* a where cond is nonzero, else b. */
+  LIBANE_OP_SELECT = 40,
+  /* max(x, 0). */
+  LIBANE_OP_RELU = 41,
+  /* The hyperbolic tangent. */
+  LIBANE_OP_TANH = 42,
+  /* 1 / (1 + exp(-x)). */
+  LIBANE_OP_SIGMOID = 43,
+  /* x clamp(x + 3, 0, 6) / 6. */
+  LIBANE_OP_HARDSWISH = 44,
+  /* x where x >= 0, else 0.01 x. */
+  LIBANE_OP_LEAKY_RELU = 45,
+  /* x where x > 0, else exp(x) - 1. */
+  LIBANE_OP_ELU = 46,
+  /* y[c, s r + j] = x[c r + j, s] for 0 <= j < r. */
+  LIBANE_OP_PIXEL_SHUFFLE = 47,
+  /* Linear between samples spread evenly from x_min to x_max; the end segments extrapolate. */
+  LIBANE_OP_PWL_ACTIVATION = 48,
+  /* MATMUL, plus bias[n]. */
+  LIBANE_OP_LINEAR = 1000,
+  /* LAYERNORM with a chosen epsilon. */
+  LIBANE_OP_LAYERNORM_EPS = 1001,
+  /* RMSNORM with a chosen epsilon. */
+  LIBANE_OP_RMSNORM_EPS = 1002,
+  /* GELU in its exact form: x times the normal distribution function of x. */
+  LIBANE_OP_GELU_EXACT = 1003,
+  /* Multi-head attention, softmax(q'k / sqrt(C / heads)) v, with a column for each token. If
+   * causal is 1, query s sees the keys up to s + S1 - S. */
+  LIBANE_OP_ATTENTION = 1004
 } libane_op_t;
 
 /* One compiled op. */
@@ -237,12 +345,19 @@ LIBANE_API int libane_mil_sram_spill(libane_mil_handle_t h);
 /* Frees a MIL program. NULL is accepted. */
 LIBANE_API void libane_mil_release(libane_mil_handle_t h);
 
+/* Opwright extension. Like libane_graph_add_op, but checks the op's rules at once. output_shape
+ * may be NULL wherever the inputs and weights imply it. */
+LIBANE_API uint32_t libane_graph_append_op(libane_graph_t g, libane_op_t op, const uint32_t* input_ids, size_t num_inputs, const libane_shape_t* output_shape, const void* weights, size_t weights_len);
+
+/* Opwright extension. Gives a tensor's shape. */
+LIBANE_API libane_status_t libane_graph_get_shape(libane_graph_t g, uint32_t tensor_id, libane_shape_t* out);
+
 /* Opwright extension. With 0, later compiles and plans of this graph run each op on its own. The
  * default is 1. */
 LIBANE_API libane_status_t libane_graph_set_fusion(libane_graph_t g, int enabled);
 
 /* Opwright extension. Plans a graph for a chip such as "m3", on any machine and without
- * compiling. NULL names this machine's chip, or the smallest one where it has none. NULL on
+ * compiling. NULL names this machine's chip, or a generic one where it has none. NULL on
  * failure. */
 LIBANE_API libane_plan_t libane_graph_plan(libane_graph_t g, const char* chip);
 

@@ -32,7 +32,60 @@ typedef enum {
   LIBANE_LOG_DEBUG = 4
 } libane_log_level_t;
 typedef enum {
-  LIBANE_OP_MATMUL = 0
+  LIBANE_OP_MATMUL = 0,
+  LIBANE_OP_CONV2D = 1,
+  LIBANE_OP_LAYER_NORM = 2,
+  LIBANE_OP_GELU = 3,
+  LIBANE_OP_SOFTMAX = 4,
+  LIBANE_OP_ADD = 5,
+  LIBANE_OP_MUL = 6,
+  LIBANE_OP_TRANSPOSE = 7,
+  LIBANE_OP_CAST = 8,
+  LIBANE_OP_SILU = 9,
+  LIBANE_OP_RMSNORM = 10,
+  LIBANE_OP_LAYERNORM = 11,
+  LIBANE_OP_AVG_POOL = 12,
+  LIBANE_OP_MAX_POOL = 13,
+  LIBANE_OP_LOGICAL_AND = 14,
+  LIBANE_OP_LOGICAL_OR = 15,
+  LIBANE_OP_LOGICAL_XOR = 16,
+  LIBANE_OP_REDUCE_PROD = 17,
+  LIBANE_OP_SCATTER = 18,
+  LIBANE_OP_GATHER = 19,
+  LIBANE_OP_SCATTER_ND = 20,
+  LIBANE_OP_SCATTER_ALONG_AXIS = 21,
+  LIBANE_OP_NEG = 22,
+  LIBANE_OP_MOD = 23,
+  LIBANE_OP_SINH = 24,
+  LIBANE_OP_COSH = 25,
+  LIBANE_OP_TAN = 26,
+  LIBANE_OP_ASIN = 27,
+  LIBANE_OP_ACOS = 28,
+  LIBANE_OP_RESHAPE = 29,
+  LIBANE_OP_CONCAT = 30,
+  LIBANE_OP_SLICE_BY_INDEX = 31,
+  LIBANE_OP_REDUCE_SUM = 32,
+  LIBANE_OP_REDUCE_MEAN = 33,
+  LIBANE_OP_REDUCE_MAX = 34,
+  LIBANE_OP_SUB = 35,
+  LIBANE_OP_REAL_DIV = 36,
+  LIBANE_OP_SQRT = 37,
+  LIBANE_OP_LOG = 38,
+  LIBANE_OP_RSQRT = 39,
+  LIBANE_OP_SELECT = 40,
+  LIBANE_OP_RELU = 41,
+  LIBANE_OP_TANH = 42,
+  LIBANE_OP_SIGMOID = 43,
+  LIBANE_OP_HARDSWISH = 44,
+  LIBANE_OP_LEAKY_RELU = 45,
+  LIBANE_OP_ELU = 46,
+  LIBANE_OP_PIXEL_SHUFFLE = 47,
+  LIBANE_OP_PWL_ACTIVATION = 48,
+  LIBANE_OP_LINEAR = 1000,
+  LIBANE_OP_LAYERNORM_EPS = 1001,
+  LIBANE_OP_RMSNORM_EPS = 1002,
+  LIBANE_OP_GELU_EXACT = 1003,
+  LIBANE_OP_ATTENTION = 1004
 } libane_op_t;
 typedef struct libane_program_s* libane_handle_t;
 typedef struct libane_mil_program_s* libane_mil_handle_t;
@@ -110,6 +163,8 @@ libane_status_t libane_mil_execute(libane_mil_handle_t h, const void** in_data, 
 libane_status_t libane_mil_execute_stats(libane_mil_handle_t h, const void** in_data, const size_t* in_sizes, size_t num_inputs, void** out_data, const size_t* out_sizes, size_t num_outputs, libane_perf_stats_t* stats_out);
 int libane_mil_sram_spill(libane_mil_handle_t h);
 void libane_mil_release(libane_mil_handle_t h);
+uint32_t libane_graph_append_op(libane_graph_t g, libane_op_t op, const uint32_t* input_ids, size_t num_inputs, const libane_shape_t* output_shape, const void* weights, size_t weights_len);
+libane_status_t libane_graph_get_shape(libane_graph_t g, uint32_t tensor_id, libane_shape_t* out);
 libane_status_t libane_graph_set_fusion(libane_graph_t g, int enabled);
 libane_plan_t libane_graph_plan(libane_graph_t g, const char* chip);
 size_t libane_plan_dispatch_count(libane_plan_t plan);
@@ -150,6 +205,59 @@ class Op(IntEnum):
     "The ops. Codes from 1000 up are Opwright extensions."
 
     MATMUL = 0
+    CONV2D = 1
+    LAYER_NORM = 2
+    GELU = 3
+    SOFTMAX = 4
+    ADD = 5
+    MUL = 6
+    TRANSPOSE = 7
+    CAST = 8
+    SILU = 9
+    RMSNORM = 10
+    LAYERNORM = 11
+    AVG_POOL = 12
+    MAX_POOL = 13
+    LOGICAL_AND = 14
+    LOGICAL_OR = 15
+    LOGICAL_XOR = 16
+    REDUCE_PROD = 17
+    SCATTER = 18
+    GATHER = 19
+    SCATTER_ND = 20
+    SCATTER_ALONG_AXIS = 21
+    NEG = 22
+    MOD = 23
+    SINH = 24
+    COSH = 25
+    TAN = 26
+    ASIN = 27
+    ACOS = 28
+    RESHAPE = 29
+    CONCAT = 30
+    SLICE_BY_INDEX = 31
+    REDUCE_SUM = 32
+    REDUCE_MEAN = 33
+    REDUCE_MAX = 34
+    SUB = 35
+    REAL_DIV = 36
+    SQRT = 37
+    LOG = 38
+    RSQRT = 39
+    SELECT = 40
+    RELU = 41
+    TANH = 42
+    SIGMOID = 43
+    HARDSWISH = 44
+    LEAKY_RELU = 45
+    ELU = 46
+    PIXEL_SHUFFLE = 47
+    PWL_ACTIVATION = 48
+    LINEAR = 1000
+    LAYERNORM_EPS = 1001
+    RMSNORM_EPS = 1002
+    GELU_EXACT = 1003
+    ATTENTION = 1004
 
 
 def load(path):

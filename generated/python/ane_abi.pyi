@@ -31,6 +31,59 @@ class LogLevel(IntEnum):
 
 class Op(IntEnum):
     MATMUL = 0
+    CONV2D = 1
+    LAYER_NORM = 2
+    GELU = 3
+    SOFTMAX = 4
+    ADD = 5
+    MUL = 6
+    TRANSPOSE = 7
+    CAST = 8
+    SILU = 9
+    RMSNORM = 10
+    LAYERNORM = 11
+    AVG_POOL = 12
+    MAX_POOL = 13
+    LOGICAL_AND = 14
+    LOGICAL_OR = 15
+    LOGICAL_XOR = 16
+    REDUCE_PROD = 17
+    SCATTER = 18
+    GATHER = 19
+    SCATTER_ND = 20
+    SCATTER_ALONG_AXIS = 21
+    NEG = 22
+    MOD = 23
+    SINH = 24
+    COSH = 25
+    TAN = 26
+    ASIN = 27
+    ACOS = 28
+    RESHAPE = 29
+    CONCAT = 30
+    SLICE_BY_INDEX = 31
+    REDUCE_SUM = 32
+    REDUCE_MEAN = 33
+    REDUCE_MAX = 34
+    SUB = 35
+    REAL_DIV = 36
+    SQRT = 37
+    LOG = 38
+    RSQRT = 39
+    SELECT = 40
+    RELU = 41
+    TANH = 42
+    SIGMOID = 43
+    HARDSWISH = 44
+    LEAKY_RELU = 45
+    ELU = 46
+    PIXEL_SHUFFLE = 47
+    PWL_ACTIVATION = 48
+    LINEAR = 1000
+    LAYERNORM_EPS = 1001
+    RMSNORM_EPS = 1002
+    GELU_EXACT = 1003
+    ATTENTION = 1004
 
 @type_check_only
 class Library:
@@ -65,6 +118,8 @@ class Library:
     def libane_mil_execute_stats(self, h: Any, in_data: Any, in_sizes: Any, num_inputs: int, out_data: Any, out_sizes: Any, num_outputs: int, stats_out: Any, /) -> int: ...
     def libane_mil_sram_spill(self, h: Any, /) -> int: ...
     def libane_mil_release(self, h: Any, /) -> None: ...
+    def libane_graph_append_op(self, g: Any, op: int, input_ids: Any, num_inputs: int, output_shape: Any, weights: Any, weights_len: int, /) -> int: ...
+    def libane_graph_get_shape(self, g: Any, tensor_id: int, out: Any, /) -> int: ...
     def libane_graph_set_fusion(self, g: Any, enabled: int, /) -> int: ...
     def libane_graph_plan(self, g: Any, chip: Any, /) -> Any: ...
     def libane_plan_dispatch_count(self, plan: Any, /) -> int: ...

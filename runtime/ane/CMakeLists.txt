@@ -5,10 +5,25 @@ target_include_directories(ane
   PRIVATE . "${OPWRIGHT_GENERATED}")
 target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+# A build from a checkout remembers where its Python keeps OpenBLAS, so that C programs find it too.
+find_program(LIBANE_PYTHON python3)
+if(LIBANE_PYTHON AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
+  execute_process(
+    COMMAND "${LIBANE_PYTHON}" -c "import scipy_openblas32 as wheel; print(wheel.get_lib_dir())"
+    OUTPUT_VARIABLE blas_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(blas_dir)
+    set_property(SOURCE cpu/blas.cpp
+      PROPERTY COMPILE_DEFINITIONS "LIBANE_BUILD_BLAS=\"${blas_dir}/libscipy_openblas.so\"")
+  endif()
+endif()
+
 if(APPLE)
   target_link_options(ane PRIVATE "LINKER:-exported_symbol,_libane_*")
 else()
-  target_link_options(ane PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+  # Worker threads outlive a dlclose, so the code stays mapped.
+  target_link_options(ane PRIVATE
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")
 endif()
 
 if(SKBUILD)

@@ -1,1 +1,74 @@
-"""fp16 ops and fused graphs on the Apple Neural Engine, with a CPU fallback."""
+"""fp16 ops and graphs on the Apple Neural Engine, with a CPU fallback: the libane 0.8.2 API.
+
+A tensor is [1, C, 1, S], and only the flat order of an array matters. Arrays of any numeric type
+become contiguous float16. Each op code is a constant here, and each op a method of `Graph`.
+"""
+
+from typing import Final
+
+from ane._arrays import gelu, matmul, matmul_f32, softmax
+from ane._control import (
+    available,
+    cache_flush,
+    cache_size_bytes,
+    cpu_info,
+    device_info,
+    dispatch_count,
+    set_backend,
+    set_cpu_kernels,
+    set_cpu_threads,
+    set_log_level,
+    shape_limits,
+    version,
+)
+from ane._graph import CompiledGraph, Dispatch, Graph, Plan
+from ane._library import last_error
+from ane._mil import CompiledMil, compile_mil, compile_mil_with_weights
+from ane._single import CompiledOp, compile, compile_batch
+from opwright.generated.python import ane_abi as _abi
+from opwright.generated.python import ane_ops as _ops
+from opwright.generated.python.ane_ops import *  # noqa: F403
+
+__all__ = [
+    "LOG_DEBUG",
+    "LOG_ERROR",
+    "LOG_INFO",
+    "LOG_SILENT",
+    "LOG_WARN",
+    "CompiledGraph",
+    "CompiledMil",
+    "CompiledOp",
+    "Dispatch",
+    "Graph",
+    "Plan",
+    "available",
+    "cache_flush",
+    "cache_size_bytes",
+    "compile",
+    "compile_batch",
+    "compile_mil",
+    "compile_mil_with_weights",
+    "cpu_info",
+    "device_info",
+    "dispatch_count",
+    "gelu",
+    "last_error",
+    "matmul",
+    "matmul_f32",
+    "set_backend",
+    "set_cpu_kernels",
+    "set_cpu_threads",
+    "set_log_level",
+    "shape_limits",
+    "softmax",
+    "version",
+]
+__all__ += _ops.__all__
+
+__version__: Final = _abi.LIBANE_VERSION
+
+LOG_SILENT: Final = _abi.LogLevel.SILENT.value
+LOG_ERROR: Final = _abi.LogLevel.ERROR.value
+LOG_WARN: Final = _abi.LogLevel.WARN.value
+LOG_INFO: Final = _abi.LogLevel.INFO.value
+LOG_DEBUG: Final = _abi.LogLevel.DEBUG.value

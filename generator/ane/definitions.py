@@ -1,0 +1,198 @@
+"""Checks each op's spec, and derives from it everything that the templates print."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from opwright.generator.ane import blocks, cpu, kinds, mil, sizes, steps
+from opwright.generator.ane.model import AneOp, Function
+from opwright.generator.ane.primitives import PRIMITIVES, REWRITES
+from opwright.generator.ane.steps import Steps, Target, Varies
+from opwright.generator.catalog import Catalog
+from opwright.generator.constraints import broken_by, check_lowering
+from opwright.generator.expression import FormulaError
+from opwright.generator.model import Spec
+from opwright.generator.problems import Problem, suggest
+
+Derived = TypeVar("Derived")
+
+_AXES = {"scalar": Varies.NEVER, "[C]": Varies.BY_CHANNEL, "[C,S]": Varies.BY_ELEMENT}
+
+
+@dataclass
+class Definition:
+    """The meaning of an op, which its aliases share."""
+
+    spec: AneOp
+    rules: list[sizes.Rule] = field(default_factory=list)
+    extents: dict[str, list[str]] = field(default_factory=dict)
+    """The C++ for `output`, and for a layout op's `view` and `keep`."""
+    kernel: cpu.Kernel | None = None
+    mil_scalars: list[cpu.Assignment] = field(default_factory=list)
+    mil_statements: list[cpu.Assignment] = field(default_factory=list)
+    cpu_only: str = ""
+    """Why no safe MIL expresses the op."""
+
+    @property
+    def output(self) -> tuple[str, str]:
+        return self.spec.output or kinds.KINDS[self.spec.kind].output
+
+    @property
+    def needs_shape(self) -> bool:
+        """The caller chooses the output's shape, and the weights do not imply it."""
+        return self.spec.kind == "layout" and bool({"N", "T"} & set(self.output))
+
+    @property
+    def single(self) -> bool:
+        op = self.spec
+        plain = op.kind == "normalisation" or (op.kind == "elementwise" and not op.weights)
+        return plain and len(op.inputs) <= 2 if op.single is None else op.single
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One code of the op enum."""
+
+    op: AneOp
+    definition: Definition
+
+
+def entries(catalog: Catalog) -> list[Entry]:
+    """Sorted by code. The catalog must be free of problems."""
+    definitions = _Deriver(catalog).definitions
+    ops = sorted(catalog.of(AneOp), key=lambda op: op.code)
+    return [Entry(op, definitions[op.of or op.name]) for op in ops]
+
+
+def check_all(catalog: Catalog) -> list[Problem]:
+    return _Deriver(catalog).problems
+
+
+class _Deriver:
+    def __init__(self, catalog: Catalog) -> None:
+        self.problems: list[Problem] = []
+        self._catalog = catalog
+        self._functions = {function.name: function for function in catalog.of(Function)}
+        for function in catalog.of(Function):
+            self._check_function(function)
+        ops = catalog.of(AneOp)
+        self.definitions = {op.name: self._define(op) for op in ops if op.kind != "alias"}
+        for op in (op for op in ops if op.kind == "alias"):
+            self.problems += kinds.misfits(op)
+            if op.of and op.of not in self.definitions:
+                reason, way_out = f"no op `{op.of}`", suggest(op.of, self.definitions)
+                self.problems.append(op.problem("of", reason=reason, way_out=way_out))
+
+    def _attempt(self, spec: Spec, key: str, derive: Callable[[], Derived]) -> Derived | None:
+        try:
+            return derive()
+        except FormulaError as error:
+            self.problems.append(spec.problem(key, reason=error.reason, way_out=error.way_out))
+            return None
+
+    def _expand(
+        self, spec: Spec, key: str, operands: Mapping[str, Varies], target: Target
+    ) -> Steps | None:
+        text = getattr(spec, key)
+        return self._attempt(
+            spec, key, lambda: steps.expand(text, operands, self._functions, target)
+        )
+
+    def _check_function(self, function: Function) -> None:
+        primitive = PRIMITIVES.get(function.name)
+        if primitive is None and function.name not in REWRITES:
+            sound, way_out = function.formula is not None, "add `formula = ...`"
+        else:
+            sound = primitive is not None and len(primitive.parameters) == len(function.parameters)
+            sound &= function.formula is None
+            way_out = "the name is built in: rename it, or give the built-in only a lowering"
+        if not sound:
+            self.problems.append(function.problem(reason="not a usable function", way_out=way_out))
+            del self._functions[function.name]
+            return
+        operands = dict.fromkeys(function.parameters, Varies.BY_ELEMENT)
+        if function.formula is not None:
+            self._expand(function, "formula", operands, "cpu")
+        if function.lowering and (lowered := self._expand(function, "lowering", operands, "ane")):
+            self.problems += check_lowering(self._catalog, function, "lowering", mil.calls(lowered))
+
+    def _define(self, op: AneOp) -> Definition:
+        definition = Definition(op)
+        if misfits := list(kinds.misfits(op)):
+            self.problems += misfits
+        elif op.reference:
+            self._derive_sizes(definition)
+            names = [*op.inputs, *(weight.name for weight in op.weights), *kinds.size_names(op)]
+            self._attempt(op, "reference", lambda: blocks.reference(op.reference or "", names))
+            self.problems += _case_problems(definition)
+            if op.formula:
+                self._derive_code(definition)
+        return definition
+
+    def _derive_sizes(self, definition: Definition) -> None:
+        op = definition.spec
+        rules = self._attempt(
+            op, "requires", lambda: [sizes.rule(op, r) for r in kinds.requirements(op)]
+        )
+        definition.rules = rules or []
+        texts = {"output": definition.output, "view": op.view, "keep": op.keep or op.view}
+        for key, extents in texts.items():
+            definition.extents[key] = (
+                self._attempt(op, key, partial(sizes.spell, op, extents)) or []
+            )
+
+    def _derive_code(self, definition: Definition) -> None:
+        op = definition.spec
+        computed = self._op_steps(op, "formula", "cpu")
+        if computed is None:
+            return
+        definition.kernel = cpu.arrange(op, computed)
+        lowered = self._op_steps(op, "lowering" if op.lowering else "formula", "ane")
+        if lowered is None:
+            return
+        if op.lowering:
+            self.problems += check_lowering(self._catalog, op, "lowering", mil.calls(lowered))
+        elif broken := broken_by(self._catalog, mil.calls(lowered)):
+            constraint, breach = broken[0]
+            definition.cpu_only = f"its MIL {breach}, which breaks {constraint.label}"
+            return
+        definition.mil_scalars = cpu.scalar_steps(lowered, sizes.accessors(op))
+        definition.mil_statements = mil.statements(op, lowered)
+
+    def _op_steps(self, op: AneOp, key: str, target: Target) -> Steps | None:
+        operands = {"C": Varies.NEVER} | dict.fromkeys(op.inputs, Varies.BY_ELEMENT)
+        operands |= {weight.name: _AXES[weight.shape] for weight in op.weights}
+        expanded = self._expand(op, key, operands, target)
+        if expanded and (misfit := _result_misfit(op, expanded)):
+            self.problems.append(op.problem(key, reason=misfit[0], way_out=misfit[1]))
+            return None
+        return expanded
+
+
+def _result_misfit(op: AneOp, expanded: Steps) -> tuple[str, str] | None:
+    if unused := sorted(set(op.inputs) - {step.operand for step in expanded}):
+        return f"the input `{unused[0]}` is not used", "use it, or take it out of `inputs`"
+    if op.kind == "elementwise" and any(step.is_reduction for step in expanded):
+        return "an elementwise op cannot reduce", "make it a `normalisation` or a `reduction`"
+    if op.kind == "reduction" and expanded[-1].varies != Varies.BY_COLUMN:
+        return (
+            "the result is not one value a column",
+            "reduce it with sum, mean, prod, amax or amin",
+        )
+    if op.kind != "reduction" and expanded[-1].varies != Varies.BY_ELEMENT:
+        return "the result is not a whole [C,S] tensor", "make the op a `reduction`"
+    return None
+
+
+def _case_problems(definition: Definition) -> Iterator[Problem]:
+    op = definition.spec
+    known = kinds.size_names(op)
+    free = {"C", "S", *({"N", "T"} & set(definition.output)), *({"n"} & set(known))}
+    needed = set(kinds.scalar_names(op)) | (set() if op.formula else free)
+    for case in op.cases or [{}]:
+        for name in sorted(case.keys() - set(known)):
+            yield op.problem("cases", reason=f"unknown name `{name}`", way_out=suggest(name, known))
+        for name in sorted(needed - case.keys()):
+            way_out = f"give it in each case, as in `cases = [{{ {name} = ... }}]`"
+            yield op.problem("cases", reason=f"the harness needs `{name}`", way_out=way_out)

@@ -1,0 +1,59 @@
+// The calls that set and report the state of the process.
+#include <algorithm>
+
+#include "api/arguments.h"
+#include "cpu/blas.h"
+#include "cpu/threads.h"
+#include "execution/cache.h"
+
+using namespace ane;
+
+const char* libane_version(void) { return LIBANE_VERSION; }
+
+const char* libane_last_error(void) { return last_error(); }
+
+void libane_set_log_level(libane_log_level_t level) {
+  set_log_level(
+      libane_log_level_t(std::clamp<int>(raw_value(level), LIBANE_LOG_SILENT, LIBANE_LOG_DEBUG)));
+}
+
+void libane_set_backend(const char* backend) {
+  guard(__func__, [&] {
+    if (backend == nullptr) return set_backend(Backend::kAutomatic);
+    const std::string_view name = backend;
+    if (name != "ane" && name != "cpu") {
+      throw Error(LIBANE_ERR_INVALID_ARG, "unknown backend \"", name,
+                  "\"; pass \"ane\", \"cpu\" or NULL");
+    }
+    set_backend(name == "ane" ? Backend::kAne : Backend::kCpu);
+  });
+}
+
+void libane_cache_flush(void) { guard(__func__, cache::flush); }
+
+size_t libane_cache_size_bytes(void) { return guard_or(__func__, size_t{0}, cache::size_bytes); }
+
+uint64_t libane_dispatch_count(void) { return dispatch_count(); }
+
+libane_status_t libane_set_cpu_threads(int count) {
+  return guard(__func__, [&] {
+    if (count < 0 || size_t(count) > cpu::kMaxThreads) {
+      throw Error(LIBANE_ERR_INVALID_ARG, "count = ", count, "; pass 1 to ", cpu::kMaxThreads,
+                  ", or 0 for the default");
+    }
+    cpu::set_thread_count(size_t(count));
+  });
+}
+
+libane_status_t libane_set_cpu_kernels(const char* name) {
+  return guard(__func__, [&] { cpu::choose_instruction_set(name); });
+}
+
+const char* libane_cpu_info(void) {
+  return guard_or(__func__, "", [] {
+    thread_local std::string text;
+    text = cat("kernels: ", cpu::instruction_set().name, ", threads: ", cpu::thread_count(),
+               ", BLAS: ", cpu::Blas::get().name());
+    return text.c_str();
+  });
+}

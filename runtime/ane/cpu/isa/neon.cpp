@@ -1,0 +1,30 @@
+#if defined(__aarch64__)
+
+#include <arm_neon.h>
+
+#include "cpu/isa/prelude.h"
+
+namespace ane::cpu {
+namespace {
+
+using Vec = float __attribute__((vector_size(16)));
+constexpr size_t kRegisters = 32;
+
+ANE_INLINE Vec load(const Half* in) {
+  return Vec(vcvt_f32_f16(vreinterpret_f16_u16(vld1_u16(in))));
+}
+ANE_INLINE void store(Half* out, Vec x) {
+  vst1_u16(out, vreinterpret_u16_f16(vcvt_f16_f32(float32x4_t(x))));
+}
+ANE_INLINE Vec sqrt(Vec x) { return Vec(vsqrtq_f32(float32x4_t(x))); }
+ANE_INLINE Vec floor(Vec x) { return Vec(vrndmq_f32(float32x4_t(x))); }
+
+#include "cpu/kernel_set.inc"
+
+}  // namespace
+
+extern const KernelSet kNeonKernels = kKernelSet;
+
+}  // namespace ane::cpu
+
+#endif

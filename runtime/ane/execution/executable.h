@@ -1,0 +1,40 @@
+// A compiled graph: its steps, and where their tensors lie. It never changes once made.
+#pragma once
+
+#include "bridge/bridge.h"
+#include "execution/step.h"
+#include "graph/graph.h"
+
+namespace ane {
+
+enum class Backend { kAutomatic, kAne, kCpu };
+
+void set_backend(Backend backend);
+// What a compile should use now: kAutomatic only if there is an ANE to try. Throws UNAVAILABLE if
+// the ANE is forced and there is none.
+Backend current_backend();
+
+// How many dispatches have completed in this process.
+uint64_t dispatch_count();
+
+struct Executable {
+  Executable(const Graph& graph, Backend backend);
+
+  struct Port {
+    TensorId id;
+    size_t bytes;
+  };
+  struct Placement {
+    TensorId id;
+    size_t offset;
+  };
+
+  Steps steps;
+  std::vector<Port> inputs, outputs;
+  std::vector<Placement> intermediates;  // in the arena
+  size_t tensor_count = 0, arena_bytes = 0, scratch_bytes = 0;
+  std::vector<const bridge::Program*> ane_programs;  // owned by the steps
+  size_t mil_bytes = 0;
+};
+
+}  // namespace ane

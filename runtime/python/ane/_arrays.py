@@ -1,0 +1,87 @@
+"""Functions on NumPy arrays of any shape."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ane._control import shape_limits
+from ane._library import Half, address, check, halves, lib
+from ane._single import compile
+from opwright.generated.python.ane_ops import GELU, SOFTMAX
+
+# Upstream's `gelu` gives float16 for these sizes, and keeps the input's type for the rest.
+_HALF_GELU_STEP, _HALF_GELU_LIMIT = 8, 65536
+_GELU_COLUMNS = 512
+
+
+def matmul(A: ArrayLike, B: ArrayLike) -> Half:
+    """(M, K) times (K, N), in float16."""
+    return _multiply(lib.libane_matmul_f16, "matmul", "libane_f16_t", halves(A), halves(B))
+
+
+def matmul_f32(A: ArrayLike, B: ArrayLike) -> NDArray[np.float32]:
+    """The same in float32. The CPU keeps full precision; the ANE rounds through float16."""
+    a, b = (np.asarray(matrix, np.float32, order="C") for matrix in (A, B))
+    return _multiply(lib.libane_matmul_f32, "matmul_f32", "float", a, b)
+
+
+def softmax(x: ArrayLike) -> Half:
+    """Softmax over the last axis, as float16."""
+    values, limits = halves(x), shape_limits()
+    if values.size == 0:
+        return values.copy()
+    rows = values.reshape(-1, values.shape[-1] if values.ndim else 1)
+    if rows.shape[1] > limits["max_channels"]:
+        wide = rows.astype(np.float32)
+        powers = np.exp(wide - wide.max(axis=1, keepdims=True))
+        return halves(powers / powers.sum(axis=1, keepdims=True)).reshape(values.shape)
+    return halves(_by_columns(SOFTMAX, rows.T).T).reshape(values.shape)
+
+
+def gelu(x: ArrayLike) -> NDArray[np.floating[Any]]:
+    """GELU in its tanh form.
+
+    The result is float16 if the size is a multiple of 8 up to 65536, as in libane 0.8.2. Other
+    sizes keep the precision of the input.
+    """
+    values = np.asarray(x)
+    as_half = values.size % _HALF_GELU_STEP == 0 and values.size <= _HALF_GELU_LIMIT
+    if not as_half and values.dtype != np.float16:
+        wide = values if values.dtype.kind == "f" else values.astype(np.float64)
+        inner = (2 / np.pi) ** 0.5 * (wide + 0.044715 * wide * wide * wide)
+        return np.asarray(0.5 * wide * (1 + np.tanh(inner)))
+    if values.size == 0:
+        return halves(values)
+    channels = min(_power_of_two(-(-values.size // _GELU_COLUMNS)), shape_limits()["max_channels"])
+    flat = np.pad(halves(values).reshape(-1), (0, -values.size % channels))
+    return (
+        _by_columns(GELU, flat.reshape(channels, -1))
+        .reshape(-1)[: values.size]
+        .reshape(values.shape)
+    )
+
+
+def _multiply(call: Any, step: str, c_type: str, a: NDArray[Any], b: NDArray[Any]) -> NDArray[Any]:
+    if a.ndim != 2 or b.ndim != 2 or a.shape[1] != b.shape[0]:
+        raise ValueError(f"{step} takes (M, K) and (K, N), not {a.shape} and {b.shape}")
+    product = np.empty((a.shape[0], b.shape[1]), a.dtype)
+    check(call(*(address(array, c_type) for array in (a, b, product)), *a.shape, b.shape[1]), step)
+    return product
+
+
+def _by_columns(op: int, matrix: Half) -> Half:
+    """Runs an op that treats columns apart. Widths are powers of two, so few programs arise."""
+    limits = shape_limits()
+    channels, columns = matrix.shape
+    width = min(max(_power_of_two(columns), limits["seq_alignment"]), limits["max_seq"])
+    shape = [1, channels, 1, width]
+    compiled = compile(op, shape)
+    padded = np.pad(matrix, ((0, 0), (0, -columns % width)))
+    blocks = np.split(padded, padded.shape[1] // width, axis=1)
+    results = [compiled.execute(block, shape).reshape(channels, width) for block in blocks]
+    return np.concatenate(results, axis=1)[:, :columns]
+
+
+def _power_of_two(at_least: int) -> int:
+    return 1 << (at_least - 1).bit_length()

@@ -1,0 +1,200 @@
+"""Building, planning and running graphs."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ane._library import (
+    Half,
+    Handle,
+    ShapeLike,
+    address,
+    buffer_list,
+    c_op,
+    c_shape,
+    check,
+    failure,
+    ffi,
+    halves,
+    lib,
+    own,
+    text,
+)
+from ane._weights import Weights, pack
+from opwright.generated.python.ane_abi import LIBANE_INVALID_TENSOR_ID
+from opwright.generated.python.ane_ops import OpMethods, weight_layouts
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One ANE program. `mil` and `weights` are what `compile_mil_with_weights` takes."""
+
+    mil: str
+    weights: Mapping[str, Half]
+    sram_bytes: int
+    op_count: int
+    input_count: int
+    output_count: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    """How a graph would run on one chip."""
+
+    dispatches: tuple[Dispatch, ...]
+    description: str
+    """Each stage's ops, why it ends, and why an op runs on the CPU."""
+
+    @property
+    def dispatch_count(self) -> int:
+        return len(self.dispatches)
+
+    @property
+    def sram_bytes(self) -> int:
+        """The estimate for the largest dispatch."""
+        return max((dispatch.sram_bytes for dispatch in self.dispatches), default=0)
+
+
+class CompiledGraph(Handle):
+    """Any thread may run it."""
+
+    _output_sizes: list[int]
+    _output_shapes: list[tuple[int, ...]]
+
+    def set_output_shapes(self, shapes: Sequence[ShapeLike]) -> None:
+        """One shape for each output, of any rank. Until it is called, outputs are flat."""
+        self._output_shapes = [tuple(shape) for shape in shapes]
+
+    def __call__(self, inputs: ArrayLike | Sequence[ArrayLike]) -> Any:
+        """Takes an array, or a list in input order. Gives an array, or a list for several."""
+        arrays = [halves(x) for x in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+        outputs = [np.empty(shape, np.float16) for shape in self._output_shapes]
+        status = lib.libane_graph_execute(self._handle, *buffer_list(arrays), *buffer_list(outputs))
+        check(status, "graph execute")
+        for output, size in zip(outputs, self._output_sizes, strict=True):
+            output.reshape(-1)[size:] = 0
+        return outputs[0] if len(outputs) == 1 else outputs
+
+
+class Graph(OpMethods):
+    """A graph under construction. Each op also has a method, which works out its output's shape."""
+
+    def __init__(self) -> None:
+        self._handle = own(lib.libane_graph_create(), lib.libane_graph_release, "Graph")
+        self._outputs: list[int] = []
+
+    def add_input(self, name: str | None, shape: ShapeLike) -> int:
+        added = lib.libane_graph_add_input(self._handle, (name or "").encode(), c_shape(shape))
+        return _checked_id(added, "add_input")
+
+    def add_op(
+        self, op: int, inputs: Sequence[int], output_shape: ShapeLike, weights: Weights = None
+    ) -> int:
+        """MATMUL's weights are (K, N). The op's own rules are checked by `compile`."""
+        return self._add(lib.libane_graph_add_op, op, inputs, c_shape(output_shape), weights)
+
+    def add_pwl_activation(
+        self, input_id: int, output_shape: ShapeLike, x_min: float, x_max: float, samples: ArrayLike
+    ) -> int:
+        values = np.ascontiguousarray(samples, np.float32)
+        added = lib.libane_graph_add_pwl_activation(
+            self._handle,
+            _c_id(input_id),
+            c_shape(output_shape),
+            x_min,
+            x_max,
+            address(values, "float"),
+            values.size,
+        )
+        return _checked_id(added, "add_pwl_activation")
+
+    def mark_output(self, tensor_id: int, name: str | None = "") -> None:
+        status = lib.libane_graph_mark_output(self._handle, _c_id(tensor_id), (name or "").encode())
+        check(status, "mark_output", ValueError)
+        self._outputs.append(tensor_id)
+
+    def shape(self, tensor_id: int) -> list[int]:
+        """A tensor's [1, C, 1, S]."""
+        shape = ffi.new("libane_shape_t*")
+        check(
+            lib.libane_graph_get_shape(self._handle, _c_id(tensor_id), shape), "shape", ValueError
+        )
+        return list(shape.dims)
+
+    def set_fusion(self, enabled: bool) -> None:
+        """With False, later compiles and plans run each op on its own."""
+        check(lib.libane_graph_set_fusion(self._handle, enabled), "set_fusion")
+
+    def compile(self) -> CompiledGraph:
+        """The graph stays usable."""
+        handle = own(
+            lib.libane_graph_compile(self._handle),
+            lib.libane_compiled_graph_release,
+            "graph compile",
+        )
+        sizes = [prod(self.shape(output)) for output in self._outputs]
+        return CompiledGraph._wrap(
+            handle, _output_sizes=sizes, _output_shapes=[(size,) for size in sizes]
+        )
+
+    def plan(self, chip: str | None = None) -> Plan:
+        """The dispatches for a chip such as "m3", on any machine and without compiling."""
+        handle = lib.libane_graph_plan(self._handle, ffi.NULL if chip is None else chip.encode())
+        with own(handle, lib.libane_plan_release, "plan") as plan:
+            count = lib.libane_plan_dispatch_count(plan)
+            dispatches = tuple(_read_dispatch(plan, index) for index in range(count))
+            return Plan(dispatches, text(lib.libane_plan_describe(plan)))
+
+    def _append(
+        self,
+        op: int,
+        inputs: list[int],
+        weights: Mapping[str, ArrayLike],
+        output_shape: Sequence[int] | None = None,
+    ) -> int:
+        # A matrix that is the wrong way round has the right number of bytes, so only this sees it.
+        channels = self.shape(inputs[0])[1]
+        for name, extent, _ in weight_layouts.get(op, ()):
+            given = np.shape(weights[name])
+            if extent.startswith("[C,") and len(given) == 2 and given[0] != channels:
+                raise ValueError(f"{name} is {given}, but must be {extent} with C = {channels}")
+        shape = ffi.NULL if output_shape is None else [c_shape(output_shape)]
+        return self._add(lib.libane_graph_append_op, op, inputs, shape, weights)
+
+    def _add(self, call: Any, op: int, inputs: Sequence[int], shape: Any, weights: Weights) -> int:
+        ids, packed = [_c_id(tensor_id) for tensor_id in inputs], pack(op, weights)
+        added = call(self._handle, c_op(op), ids, len(ids), shape, address(packed), packed.nbytes)
+        return _checked_id(added, "add_op")
+
+
+def _c_id(tensor_id: int) -> int:
+    return tensor_id if 0 <= tensor_id < LIBANE_INVALID_TENSOR_ID else LIBANE_INVALID_TENSOR_ID
+
+
+def _checked_id(tensor_id: int, step: str) -> int:
+    if tensor_id == LIBANE_INVALID_TENSOR_ID:
+        raise failure(step, ValueError)
+    return tensor_id
+
+
+def _read_dispatch(plan: Any, index: int) -> Dispatch:
+    info = ffi.new("libane_dispatch_info_t*")
+    check(lib.libane_plan_dispatch(plan, index, info), "plan")
+    weights = {
+        text(info.weight_names[i]): np.frombuffer(
+            ffi.buffer(info.weight_data[i], info.weight_sizes[i])[:], np.float16
+        )
+        for i in range(info.num_weights)
+    }
+    return Dispatch(
+        text(info.mil_text),
+        weights,
+        info.sram_bytes,
+        info.num_ops,
+        info.num_inputs,
+        info.num_outputs,
+    )

@@ -1,0 +1,88 @@
+"""The C library, and the conversions that every wrapper of it needs."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from opwright import paths
+from opwright.generated.python import ane_abi
+
+Half = NDArray[np.float16]
+ShapeLike = Sequence[int]
+
+ffi = ane_abi.ffi
+lib = ane_abi.load(paths.library_path("ane"))
+
+
+def last_error() -> str:
+    """The calling thread's latest error. Success does not clear it."""
+    return text(lib.libane_last_error())
+
+
+def text(pointer: Any) -> str:
+    return str(ffi.string(pointer).decode(errors="replace"))
+
+
+def failure(step: str, kind: type[Exception] = RuntimeError) -> Exception:
+    return kind(f"{step} failed: {last_error()}")
+
+
+def check(status: int, step: str, kind: type[Exception] = RuntimeError) -> None:
+    if status != ane_abi.Status.OK:
+        raise failure(step, kind)
+
+
+def own(handle: Any, release: Any, step: str) -> Any:
+    """A handle that frees itself when collected."""
+    if handle == ffi.NULL:
+        raise failure(step)
+    return ffi.gc(handle, release)
+
+
+def halves(values: ArrayLike) -> Half:
+    return np.asarray(values, dtype=np.float16, order="C")
+
+
+def address(array: NDArray[Any], c_type: str = "char") -> Any:
+    """The array's memory, which the result keeps alive."""
+    return ffi.from_buffer(f"{c_type}[]", array)
+
+
+def c_shape(shape: ShapeLike) -> dict[str, Any]:
+    dims = [operator.index(extent) for extent in shape]
+    if len(dims) != 4 or any(abs(extent) >= 2**31 for extent in dims):
+        raise ValueError(f"a shape is four 32-bit ints, [1, C, 1, S], not {dims}")
+    return {"dims": dims, "ndim": 4}
+
+
+def c_op(op: int) -> Any:
+    """Any 32-bit code reaches the library, which names an unknown one in its refusal."""
+    return ffi.cast("libane_op_t", ffi.new("int32_t*", op)[0])
+
+
+def buffer_list(arrays: Sequence[NDArray[Any]]) -> tuple[list[Any], list[int], int]:
+    """The addresses, byte sizes and count that the C calls take."""
+    return [address(array) for array in arrays], [array.nbytes for array in arrays], len(arrays)
+
+
+def fields(struct: Any) -> dict[str, Any]:
+    values = {name: getattr(struct, name) for name, _ in ffi.typeof(struct).item.fields}
+    return values | ({"available": bool(struct.available)} if "available" in values else {})
+
+
+class Handle:
+    """An object that only the library makes."""
+
+    _handle: Any
+
+    def __init__(self) -> None:
+        raise TypeError(f"a {type(self).__name__} comes from a compile call")
+
+    @classmethod
+    def _wrap(cls, handle: Any, **attributes: Any) -> Self:
+        wrapper = cls.__new__(cls)
+        vars(wrapper).update(attributes, _handle=handle)
+        return wrapper
