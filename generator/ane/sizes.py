@@ -49,7 +49,7 @@ def spell(op: AneOp, texts: Sequence[str]) -> list[str]:
 def rule(op: AneOp, requirement: Requirement) -> Rule:
     nodes = expression.walk(_parse(op, requirement.holds))
     shown = {node.name: accessors(op)[node.name] for node in nodes if isinstance(node, Name)}
-    return Rule(requirement.holds, requirement.way_out, *spell(op, [requirement.holds]), shown)
+    return Rule(requirement.holds, requirement.way_out, spell(op, [requirement.holds])[0], shown)
 
 
 def _parse(op: AneOp, text: str) -> Expression:

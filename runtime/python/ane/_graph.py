@@ -71,7 +71,8 @@ class CompiledGraph(Handle):
 
     def __call__(self, inputs: ArrayLike | Sequence[ArrayLike]) -> Any:
         """Takes an array, or a list in input order. Gives an array, or a list for several."""
-        arrays = [halves(x) for x in (inputs if isinstance(inputs, list | tuple) else [inputs])]
+        listed: Sequence[Any] = inputs if isinstance(inputs, list | tuple) else [inputs]
+        arrays = [halves(x) for x in listed]
         outputs = [np.empty(shape, np.float16) for shape in self._output_shapes]
         status = lib.libane_graph_execute(self._handle, *buffer_list(arrays), *buffer_list(outputs))
         check(status, "graph execute")
