@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from opwright.harness.butterfly import conformance as butterfly_conformance
 from opwright.harness.butterfly.bench import tables as butterfly_tables
 from opwright.harness.measurements import BenchOptions, Measurement
+from opwright.harness.python import benchmark as python_benchmark
 from opwright.harness.suites import Selection, SelectionError, Suite
 
 
@@ -17,6 +18,7 @@ class Library:
 
 LIBRARIES: Mapping[str, Library] = {
     "cubutterfly": Library(butterfly_conformance.suites, butterfly_tables.measure),
+    "python": Library(lambda _: (), python_benchmark.measure),
 }
 
 

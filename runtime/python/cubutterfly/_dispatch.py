@@ -27,7 +27,7 @@ def transform(request: Request, a: Any, out: Any) -> Any:
         return request, None, False
     arrays = library_of(a)
     if out is not None:
-        check_same_library(arrays, out, "`out`")
+        check_output(arrays, out)
     return arrays.apply(request, arrays.adopt(request, a), None, out)
 
 
@@ -36,7 +36,7 @@ def convolve(request: Request, a: Any, b: Any, is_spectrum: bool, out: Any) -> A
         return request, b, is_spectrum
     arrays = library_of(a)
     if out is not None:
-        check_same_library(arrays, out, "`out`")
+        check_output(arrays, out)
     request, a, spectra, axis = prepare_convolution(arrays, request, a, b, is_spectrum)
     return apply_along(axis, arrays, request, a, spectra, out)
 
@@ -88,3 +88,9 @@ def check_same_library(arrays: Arrays, other: Any, name: str) -> None:
     if library_of(other) is not arrays:
         kind = arrays.namespace.__name__
         raise TypeError(f"{name} must be a {kind} array like the input, not {type(other).__name__}")
+
+
+def check_output(arrays: Arrays, out: Any) -> None:
+    check_same_library(arrays, out, "`out`")
+    if not hasattr(out, "shape"):
+        raise TypeError(f"`out` must be an array, not {type(out).__name__}")

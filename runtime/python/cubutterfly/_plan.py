@@ -48,7 +48,7 @@ class Plan:
         arrays, program = self._arrays, self._open()
         _dispatch.check_same_library(arrays, a, "the argument")
         if out is not None:
-            _dispatch.check_same_library(arrays, out, "`out`")
+            _dispatch.check_output(arrays, out)
         a = arrays.adopt(self._request, a)
         if arrays.signature(a) != self._signature:
             raise ValueError(f"the plan takes {self._signature}, not {arrays.signature(a)}")

@@ -15,16 +15,18 @@ _of_namespace = cache(DLPackArrays)
 
 
 def library_of(x: Any) -> Arrays:
+    # Tensors stay clear of `_known`, since torch.compile would guard on its changing contents.
+    torch = sys.modules.get("torch")
+    if torch is not None and isinstance(x, torch.Tensor):
+        from cubutterfly._arrays.torch_arrays import ARRAYS
+
+        return ARRAYS
     return _known.get(type(x)) or _discover(x)
 
 
 def _discover(x: Any) -> Arrays:
     found: Arrays
-    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
-        from cubutterfly._arrays import torch_arrays
-
-        found = torch_arrays.ARRAYS
-    elif "cupy" in sys.modules and isinstance(x, sys.modules["cupy"].ndarray):
+    if "cupy" in sys.modules and isinstance(x, sys.modules["cupy"].ndarray):
         from cubutterfly._arrays import cupy_arrays
 
         found = cupy_arrays.ARRAYS

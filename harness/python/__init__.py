@@ -1,0 +1,1 @@
+"""Measures the `cubutterfly` package as its users call it."""

@@ -1,0 +1,124 @@
+"""Host time of a warm call, and fused convolution beside the same thing in `torch.fft`."""
+
+import importlib.util
+import statistics
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from opwright.harness.measurements import BenchOptions, Measurement
+from opwright.harness.results import Outcome
+
+_HOST_TARGET_US = 15.0
+_SPEEDUP_TARGET = 2.5
+_CALLS = 200  # few enough that the GPU's queue never fills
+_LENGTHS = (256, 512, 1024, 2048, 4096, 8192)
+
+
+def measure(options: BenchOptions) -> Iterator[Measurement]:
+    if importlib.util.find_spec("torch"):
+        import torch
+
+        if torch.cuda.is_available():
+            gpu = torch.cuda.get_device_name()
+            yield from _host_times(f"Host time of a warm Python call on {gpu}", options)
+            yield from _convolutions(f"Convolution with a shared filter on {gpu}", options)
+            return
+    note = "it needs PyTorch and a GPU"
+    yield Measurement("The Python package", "all", outcome=Outcome.SKIPPED, note=note)
+
+
+def _host_times(table: str, options: BenchOptions) -> Iterator[Measurement]:
+    import torch
+
+    import cubutterfly
+
+    # Each library's way from a tensor to its own array, its FFT, and a stream to make current.
+    libraries: dict[str, tuple[Any, Any, Any]] = {
+        "torch": (torch.clone, torch.fft.fft, torch.cuda.stream(torch.cuda.Stream()))  # type: ignore[no-untyped-call]
+    }
+    if importlib.util.find_spec("cupy"):
+        import cupy
+
+        libraries["cupy"] = (cupy.array, cupy.fft.fft, cupy.cuda.Stream())
+
+    def row(op: str, x: Any, how: str, call: Callable[[], Any], peer: Any = None) -> Measurement:
+        ours = _host_microseconds(call)
+        figures = {"us": ours, "its own fft": peer and _host_microseconds(partial(peer, x))}
+        shape, dtype = "x".join(map(str, x.shape)), str(x.dtype).removeprefix("torch.")
+        met = ours < _HOST_TARGET_US
+        return Measurement(table, op, dtype, shape, figures=figures, target_met=met, note=how)
+
+    signal = torch.randn(8, 1024, dtype=torch.complex64, device="cuda")
+    for name, (convert, peer, stream) in libraries.items():
+        x, real = convert(signal), convert(signal.real.contiguous())
+        words = convert(torch.zeros_like(signal, dtype=torch.int32))
+        if options.wants_op("fft"):
+            yield row("fft", x, name, partial(cubutterfly.fft, x), peer)
+            with stream:
+                yield row("fft", x, f"{name}, side stream", partial(cubutterfly.fft, x), peer)
+            yield row("fft", x, f"{name}, Plan", partial(cubutterfly.Plan(cubutterfly.fft, x), x))
+        if options.wants_op("fwht"):
+            yield row("fwht", real, name, partial(cubutterfly.hadamard_transform, real))
+        if options.wants_op("ntt"):
+            yield row("ntt", words, name, partial(cubutterfly.ntt, words, modulus=998244353))
+    if options.wants_op("fft"):
+        leaf = signal.requires_grad_()
+        yield row("fft", leaf, "torch, autograd", partial(cubutterfly.fft, leaf), torch.fft.fft)
+
+
+def _host_microseconds(call: Callable[[], Any]) -> float:
+    import torch
+
+    times = []
+    for _ in range(15):
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        for _ in range(_CALLS):
+            call()
+        times.append((time.perf_counter() - start) / _CALLS * 1e6)
+    return statistics.median(times)
+
+
+def _convolutions(table: str, options: BenchOptions) -> Iterator[Measurement]:
+    import torch
+
+    import cubutterfly
+
+    forms: dict[str, tuple[Any, Any, Any, Any]] = {
+        "fft": (torch.complex64, cubutterfly.fft_convolve, torch.fft.fft, torch.fft.ifft),
+        "rfft": (torch.float32, cubutterfly.rfft_convolve, torch.fft.rfft, torch.fft.irfft),
+    }
+    for op, (dtype, convolve, forward, inverse) in forms.items():
+        for n in _LENGTHS if options.wants_op(op) else ():
+            rows = max(options.data_bytes // (n * dtype.itemsize), 1)
+            x = torch.randn(rows, n, dtype=dtype, device="cuda")
+            spectrum = forward(torch.randn(n, dtype=dtype, device="cuda"))
+            ours = partial(convolve, x, spectrum, spectrum=True)
+            theirs = partial(_unfused, forward, inverse, x, spectrum)
+            names = (table, f"{op}_convolve", str(dtype).removeprefix("torch."), str(n))
+            if not (ours() - theirs()).norm() < 1e-5 * theirs().norm():
+                yield Measurement(*names, Outcome.FAILED, note="the results differ")
+                continue
+            fused, unfused, copy = map(_gpu_milliseconds, (ours, theirs, partial(torch.clone, x)))
+            speedup = unfused / fused
+            figures = {"ms": fused, "torch.fft": unfused, "copy": copy, "speed-up": speedup}
+            yield Measurement(*names, figures=figures, target_met=speedup >= _SPEEDUP_TARGET)
+
+
+def _unfused(forward: Any, inverse: Any, x: Any, spectrum: Any) -> Any:
+    return inverse(forward(x) * spectrum)
+
+
+def _gpu_milliseconds(call: Callable[[], Any]) -> float:
+    import torch
+
+    events: Any = torch.cuda.Event
+    marks = [events(enable_timing=True) for _ in range(8)]
+    for mark in marks:  # the call before the first mark warms up, and keeps the GPU busy
+        call()
+        mark.record()
+    marks[-1].synchronize()
+    return float(statistics.median(a.elapsed_time(b) for a, b in pairwise(marks)))

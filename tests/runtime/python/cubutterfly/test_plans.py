@@ -1,0 +1,129 @@
+"""Explicit plans, the cache, threads, and what happens without a GPU."""
+
+import gc
+import os
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cubutterfly
+from opwright.harness.simulators import gpu
+
+
+@pytest.fixture
+def cache():
+    cache = cubutterfly.plan_cache
+    bounds = {"entries": cache.max_entries, "bytes": cache.max_bytes}
+    cache.clear()
+    yield cache
+    cache.limit(**bounds)
+
+
+@pytest.fixture
+def simulator(device):
+    if device != "cpu":
+        pytest.skip("this looks into the simulator")
+    gc.collect()
+    return gpu.Controls()
+
+
+def test_a_plan_runs_its_function_outside_the_cache(library, cache, random, assert_close):
+    x = random(3, 16)
+    with cubutterfly.Plan(cubutterfly.ifft, library.array(x * 0), norm="ortho") as plan:
+        assert_close(library.numpy(plan(library.array(x))), np.fft.ifft(x.astype(complex)) * 4)
+        assert len(plan.algorithms) == 1
+        assert len(cache) == 0
+        with pytest.raises(ValueError, match="the plan takes"):
+            plan(library.array(x[:2]))
+    with pytest.raises(ValueError, match="closed"):
+        plan(library.array(x))
+
+
+def test_a_plan_keeps_its_filter(library, random, assert_close):
+    a, b = random(2, 16, 3), random(16, 3)
+    plan = cubutterfly.Plan(cubutterfly.fft_convolve, library.array(a), library.array(b), axis=1)
+    product = np.fft.fft(a.astype(complex), axis=1) * np.fft.fft(b.astype(complex), axis=0)
+    assert_close(library.numpy(plan(library.array(a))), np.fft.ifft(product, axis=1))
+
+
+def test_a_plan_can_measure_or_name_its_algorithm(random, tmp_path):
+    x, winners = random(3, 16), tmp_path / "winners"
+    measured = cubutterfly.Plan(cubutterfly.fft, x, algorithm="measure", tuning_cache=winners)
+    assert measured.algorithms[0] in winners.read_text()
+    named = cubutterfly.Plan(cubutterfly.fft, x, algorithm=measured.algorithms[0])
+    assert (named(x) == measured(x)).all()
+    with pytest.raises(ValueError, match="no-such-algorithm"):
+        cubutterfly.Plan(cubutterfly.fft, x, algorithm="no-such-algorithm")
+    with pytest.raises(TypeError, match="not one of the transforms"):
+        cubutterfly.Plan(np.fft.fft, x)
+
+
+def test_the_cache_drops_the_least_recently_used(cache, random, monkeypatch):
+    cache.limit(entries=2)
+    for batch in (1, 2, 1, 3):
+        cubutterfly.fft(random(batch, 16))
+    assert len(cache) == 2
+    monkeypatch.setattr("cubutterfly._arrays.base.Program", None)  # a miss now fails
+    cubutterfly.fft(random(1, 16))
+    with pytest.raises(TypeError):
+        cubutterfly.fft(random(2, 16))
+
+
+def test_the_cache_is_bounded_in_bytes(cache, random):
+    cubutterfly.fft(random(1, 512))
+    one = cache.bytes
+    assert one > 0
+    cache.limit(bytes=2 * one)
+    for batch in range(2, 6):
+        cubutterfly.fft(random(batch, 512))
+    assert (len(cache), cache.bytes) == (2, 2 * one)
+    cache.limit(bytes=one - 1)
+    assert cubutterfly.fft(np.ones(512, np.complex64))[0] == 512
+    assert len(cache) == 0
+
+
+def test_nothing_stays_on_the_gpu_even_when_it_fills(cache, simulator, random):
+    x, before = random(3, 512), simulator.live_allocations()
+    for allocations in range(3):  # the tables, the input and the output
+        simulator.fail_allocation(after=allocations)
+        with pytest.raises((MemoryError, cubutterfly.Error), match=r"memory|no room"):
+            cubutterfly.fft(x)
+        cache.clear()
+    cubutterfly.fft(x)
+    cache.clear()
+    gc.collect()
+    assert simulator.live_allocations() == before
+
+
+def test_threads_share_a_cache_that_keeps_evicting(mutable_library, cache):
+    library = mutable_library
+    cache.limit(entries=2)
+
+    def first_bin(number):
+        x = library.array(np.full((1 + number % 4, 16), number, np.complex64))
+        return library.numpy(cubutterfly.fft(x))[0, 0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(first_bin, range(64))) == [16 * number for number in range(64)]
+
+
+def test_functions_pickle_by_their_public_names():
+    assert b"generated" not in pickle.dumps(cubutterfly.fft)
+    assert pickle.loads(pickle.dumps(cubutterfly.fft)) is cubutterfly.fft
+
+
+@pytest.mark.parametrize(
+    ("driver", "cause"), [(None, "no usable GPU"), ("/no/such/libcuda.so", "install an NVIDIA")]
+)
+def test_import_needs_no_torch_and_no_gpu_and_a_call_names_the_cure(driver, cause):
+    script = "import sys, cubutterfly; assert 'torch' not in sys.modules; cubutterfly.fft([1, 2])"
+    variables = os.environ | gpu.environment(gpu.NO_DEVICE)
+    if driver:
+        variables["CUBUTTERFLY_DRIVER_LIBRARY"] = driver
+    command = [sys.executable, "-c", script]
+    error = subprocess.run(command, env=variables, capture_output=True, text=True).stderr
+    assert all(words in error for words in ("cubutterfly.Error", cause, "opwright simulate"))

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import scipy.fft
+
+import cubutterfly
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("fft", (), {"overwrite_x": True, "workers": 2}),
+        ("ifft", (16, -1, "ortho"), {}),
+        ("rfft2", (), {}),
+        ("irfft", (16,), {}),
+        ("fftn", (), {"s": 16}),
+        ("hfft", (16,), {"norm": "forward"}),
+        ("ihfft", (), {}),
+        ("ihfftn", (), {"norm": "ortho"}),
+    ],
+)
+def test_the_back_end_gives_scipys_answer(random, assert_close, name, arguments, options):
+    x = random(16, 16, dtype=np.float32)
+    function = getattr(scipy.fft, name)
+    with scipy.fft.set_backend(cubutterfly, only=True):
+        result = function(x, *arguments, **options)
+    assert result.dtype == function(x.copy(), *arguments, **options).dtype
+    assert_close(result, function(x.astype(np.float64), *arguments, **options))
+
+
+def test_scipy_keeps_what_the_back_end_cannot_do():
+    x = np.arange(16.0)
+    expected = scipy.fft.dct(x)
+    with scipy.fft.set_backend(cubutterfly):
+        assert (scipy.fft.dct(x) == expected).all()
+        assert scipy.fft.fft(x.astype(np.longdouble)).dtype == np.clongdouble
+        with pytest.raises(ValueError, match="unique"):
+            scipy.fft.fftn(x, axes=(0, -1))
