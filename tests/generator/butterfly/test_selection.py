@@ -1,0 +1,52 @@
+import json
+
+import pytest
+
+from opwright import paths
+from opwright.generator import pipeline
+from opwright.generator.problems import SpecError
+from opwright.harness.simulators import gpu
+
+VARIANT = next(
+    iter(json.loads((paths.GENERATED / "manifest" / "cubutterfly.json").read_bytes())["variants"])
+)
+
+
+def load_with(folder, **sections):
+    (folder / "own.json").write_text(json.dumps({"version": 1, **sections}, indent=1))
+    return pipeline.load(paths.SPECS, folder)
+
+
+def card_with(**changes):
+    winner = {"operator": "ntt", "storage": "uint64", "shape": [4, 8], "batch": 3}
+    winner |= {"modulus": 2**64 - 59, "variant": VARIANT, "milliseconds": 0.5} | changes
+    return {"own": gpu.profiles()["tiny"].model_dump() | {"family": "gpu", "winners": [winner]}}
+
+
+def test_a_winner_becomes_a_row_of_the_application_table(tmp_path):
+    table = pipeline.render(load_with(tmp_path, device=card_with()))[
+        "cubutterfly/selection_tables.h"
+    ]
+    assert (
+        f'_NTT, CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
+    )
+    assert 'MeasuredDevice{"own", 7, 0, 2, kWinnersOn_own}' in table
+
+
+@pytest.mark.parametrize(
+    ("sections", "problem"),
+    [
+        ({"device": card_with(variant="gone")}, "winners.0.variant: no variant is named `gone`"),
+        ({"device": card_with(operator="dct")}, "no op is named `dct`"),
+        ({"device": card_with(storage="fp32")}, "`ntt` does not take `fp32`"),
+        ({"device": card_with(operator="fwht", storage="fp32")}, "`fwht` has no modulus"),
+        ({"alias": {VARIANT: {"rings": ["real"]}}}, f"the ID `{VARIANT}` is also defined in"),
+        (
+            {"alias": {"new": {"rings": ["real"], "skeleton": "tiles"}}},
+            "(?s)is no skeleton.*`tile`",
+        ),
+    ],
+)
+def test_problems(tmp_path, sections, problem):
+    with pytest.raises(SpecError, match=problem):
+        load_with(tmp_path, **sections)
