@@ -7,11 +7,13 @@ namespace cubutterfly {
 namespace {
 
 // More than any address space holds, and small enough that the planner's sums cannot overflow.
-constexpr uint64_t kMaxSize = uint64_t{1} << 56;
+constexpr int kMaxSpanLog2 = 56;
+// More than any GPU holds. A schedule grows with its data, and must itself fit in host memory.
+constexpr int kMaxDataLog2 = 42;
 
-uint64_t sized(uint128_t size, std::string_view what) {
-  require(size <= kMaxSize, "the size of the ", what, " overflows: the limit is 2^",
-          std::countr_zero(kMaxSize), " bytes");
+uint64_t sized(uint128_t size, std::string_view what, int limit_log2 = kMaxSpanLog2) {
+  require(size <= uint64_t{1} << limit_log2, "the size of the ", what,
+          " overflows: the limit is 2^", limit_log2, " bytes");
   return static_cast<uint64_t>(size);
 }
 
@@ -65,7 +67,7 @@ bool have_same_addresses(const Side& a, const Side& b, uint64_t batch) {
 void check_total(const Workload& workload) {
   const auto total = [&](std::string_view what, auto... factors) {
     uint64_t bytes = workload.storage->bytes;
-    ((bytes = sized(uint128_t{bytes} * factors, what)), ...);
+    ((bytes = sized(uint128_t{bytes} * factors, what, kMaxDataLog2)), ...);
   };
   total("workload", workload.lengths[0], workload.lengths[1], workload.inner_batch, workload.batch);
   total("spectra", workload.lengths[0], workload.spectra);

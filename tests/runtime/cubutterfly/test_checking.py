@@ -26,6 +26,7 @@ def matrices(*entries, axis=0):
         ((*FFT, (2**30 + 1,)), {}, r"past the limit of 2\^30"),
         ((*FFT, (2**64 - 1,)), EMBEDDED, r"past the limit of 2\^30"),
         ((*FFT, (4,), 2**63), {}, "overflows"),
+        ((*FFT, (4,), 2**37 + 1), {}, r"workload overflows: the limit is 2\^42"),
         ((*FFT, (4,)), {"Strides": ([2**63], 0, [1], 0)}, "input overflows"),
         ((*FFT, (2**30, 2**30)), {"Strides": ([1, 1], 0, [1, 1], 0)}, "workload overflows"),
         ((*FFT, (4,)), {"Convolution": 2**62}, "spectra overflows"),

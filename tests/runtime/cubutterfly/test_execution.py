@@ -83,7 +83,7 @@ def test_workspace_is_the_same_in_both_directions(api, shape, in_place):
 @pytest.mark.parametrize("shape", [(2**18,), (2**24,), (100003,), (1000, 1000)])
 @pytest.mark.parametrize("in_place", [0, 1])
 def test_workspace_stays_bounded_as_the_batch_grows(api, shape, in_place):
-    many, more = (api.plan(shape=shape, batch=b, Placement=in_place) for b in (2**12, 2**16))
+    many, more = (api.plan(shape=shape, batch=b, Placement=in_place) for b in (2**10, 2**14))
     assert more.workspace_bytes <= max(2 * many.workspace_bytes, 2**26)
 
 
@@ -96,8 +96,11 @@ def test_plans_share_kernels_and_the_last_returns_everything(api, dry):
 
 
 def test_the_kernels_of_one_plan_compile_at_once(api, dry):
-    dry.compile_quorum = 2
-    api.plan("FFT", "COMPLEX_FP32", (2**28,))
+    plans = (api.plan(*LONG, algorithm=name) for name in api.algorithms(*LONG))
+    several = next(plan.name for plan in plans if len(set(plan.kernel_sources())) > 1)
+    api.destroy_plans()
+    dry.most_compiling, dry.compile_quorum = 0, dry.compilations + 2
+    api.plan(*LONG, algorithm=several)
     assert dry.most_compiling >= 2
 
 

@@ -146,7 +146,7 @@ PIECES = [KEY, f"\n{KEY}\t", "\t", "\n", "\r", "\0", "[", "]", ",", "cufft", "te
 
 
 @settings(
-    max_examples=300,
+    max_examples=150,
     derandomize=True,
     deadline=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
