@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 extern char** environ;
 
@@ -104,8 +105,10 @@ Link the_link;
 Reply ask_worker(const std::vector<std::string_view>& fields) {
   const std::scoped_lock lock(link_mutex);
   std::vector<std::string> answer;
-  if (!the_link.send(fields) || !the_link.receive(answer))
-    return {"the simulator's worker has ended", {}};
+  // An exchange that an exception cut short leaves the stream out of step for good.
+  static bool in_step = true;
+  in_step = std::exchange(in_step, false) && the_link.send(fields) && the_link.receive(answer);
+  if (!in_step) return {"the simulator has lost its worker", {}};
   return {answer.at(0), {answer.begin() + 1, answer.end()}};
 }
 
