@@ -14,7 +14,7 @@ export PATH := $(dir $(shell command -v $(PYTHON) || echo $(PYTHON))):$(PATH)
 export PYTHONPATH := $(CURDIR)/runtime/python$(if $(PYTHONPATH),:$(PYTHONPATH))
 OPWRIGHT := $(PYTHON) -m opwright
 
-.PHONY: conformance test sanitize lint gen build bench clean
+.PHONY: conformance test sanitize lint gen build mutants compute-sanitizer bench clean
 
 conformance: build
 	$(OPWRIGHT) conform $(ARGS)
@@ -44,6 +44,16 @@ gen: $(BUILD_TOOLS)
 build: gen
 	cmake -S . -B build -G Ninja -DOPWRIGHT_WARNINGS_AS_ERRORS=ON --log-level=WARNING $(CMAKE_ARGS)
 	cmake --build build
+
+mutants: build
+	$(OPWRIGHT) mutants $(ARGS)
+
+# Needs a GPU, and compute-sanitizer from the CUDA toolkit.
+compute-sanitizer: build
+	for tool in memcheck racecheck; do \
+	  compute-sanitizer --tool $$tool --target-processes all --error-exitcode 1 \
+	    $(OPWRIGHT) conform --group sanitizer $(ARGS) || exit; \
+	done
 
 bench: build
 	$(OPWRIGHT) bench $(ARGS)

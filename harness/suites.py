@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 
 from opwright.harness.results import Result, Subject
 
@@ -22,6 +22,12 @@ class Selection:
     seed: int = 0
     groups: tuple[str, ...] = ()
     """Named groups of libcubutterfly's cases, in place of the usual ones."""
+
+    @classmethod
+    def of(cls, subject: Subject) -> "Selection":
+        """The checks that have each name that the subject gives."""
+        ops, variants, cases = ((name,) if name else () for name in astuple(subject))
+        return cls(ops, variants, cases)
 
     def wants_op(self, name: str) -> bool:
         return not self.ops or plain_name(name) in map(plain_name, self.ops)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
+from pathlib import Path
 
 from opwright import paths
 from opwright.generator.problems import suggest
@@ -15,7 +16,7 @@ from opwright.harness.butterfly.cuda import current_gpu, find_gpu
 from opwright.harness.butterfly.dealer import Candidates, Scope
 from opwright.harness.butterfly.groups import GROUPS
 from opwright.harness.butterfly.manifest import Manifest, load_manifest
-from opwright.harness.butterfly.nvidia import PeerError, compile_with_nvrtc
+from opwright.harness.butterfly.nvidia import PeerError, compile_with_nvrtc, is_installed
 from opwright.harness.butterfly.plans import LibraryError, Plan, legal_algorithms
 from opwright.harness.results import Outcome, Result, Subject
 from opwright.harness.simulators import gpu as simulator
@@ -23,7 +24,7 @@ from opwright.harness.suites import Job, Selection, SelectionError, Suite
 
 Check = Callable[[Case], Iterable[Result]]
 
-DEFAULT_GROUPS = ("variants", "skeletons", "lengths", "profiles", "oracles")
+DEFAULT_GROUPS = ("variants", "skeletons", "crowds", "lengths", "profiles", "oracles")
 FULL_GROUPS = ("huge", *DEFAULT_GROUPS, "lowerings", "features")
 
 
@@ -32,7 +33,23 @@ def suites(selection: Selection) -> list[Suite]:
     if sys.platform != "linux" or not any(selection.wants_op(op.name) for op in manifest.ops):
         return []  # libcubutterfly is built on Linux only
     paths.library_path("cubutterfly")  # fails here, once, if it is not built
-    return list(_Planner(manifest, selection).suites())
+    planner = _Planner(manifest, selection)
+    return [*planner.case_suites(), *planner.other_suites()]
+
+
+def case_suites(selection: Selection, run: Check | None = None) -> list[Suite]:
+    """The cases that are checked against NumPy, or with `run` in place of the check."""
+    return list(_Planner(load_manifest(paths.GENERATED), selection).case_suites(run))
+
+
+def variations(case: Case) -> list[Case]:
+    """The case, then one that costs no compile: a lone row, of residues p - 1 if it has any."""
+    lone = replace(case, batch=1, data="largest" if case.moduli else "random")
+    return [case, lone] if lone != case and case.data == "random" and not case.refusal() else [case]
+
+
+def kernel_folders() -> list[Path]:
+    return [paths.SOURCE / "runtime" / "cubutterfly" / "kernels", paths.GENERATED / "cuda"]
 
 
 class _Planner:
@@ -54,21 +71,27 @@ class _Planner:
             profiles=[] if self.hardware else list(simulator.profiles()),
         )
 
-    def suites(self) -> Iterator[Suite]:
-        seed, named = self.selection.seed, bool(self.selection.cases)
+    def case_suites(self, run: Check | None = None) -> Iterator[Suite]:
+        named = bool(self.selection.cases)
         backend = self.hardware.name if self.hardware else "GPU simulator"
-        jobs = self._jobs(self.groups, partial(_check, seed=seed, vary=not named))
-        everything = "variants" in self.groups and not (self.selection.ops or named)
-        required = [Subject("", variant.name) for variant in self.scope.variants if everything]
-        yield replace(self._suite(backend, jobs.pop("", [])), must_reach=required)
+        run = run or partial(_check, seed=self.selection.seed, vary=not named)
+        jobs = self._jobs(self.groups, run)
+        yield replace(self._suite(backend, jobs.pop("", [])), must_reach=self._required())
         for profile, members in jobs.items():
             yield self._suite(backend, members, profile)
+
+    def other_suites(self) -> Iterator[Suite]:
         if "variants" in self.groups and not self.hardware:
-            yield self._suite("NVRTC", self._jobs(["variants"], _compile)[""])
+            suite = self._suite("NVRTC", self._jobs(["variants"], _compile)[""])
+            yield replace(suite, must_reach=self._required() if is_installed("nvrtc") else ())
         if "oracles" in self.groups:
             yield self._oracle("beside SymPy", oracles.sympy_cases, oracles.against_sympy)
         if "oracles" in self.groups and self.hardware:
             yield self._oracle("beside cuFFT", oracles.cufft_cases, oracles.against_cufft)
+
+    def _required(self) -> list[Subject]:
+        whole = "variants" in self.groups and not (self.selection.ops or self.selection.cases)
+        return [Subject("", variant.name) for variant in self.scope.variants if whole]
 
     def _suite(self, backend: str, jobs: Sequence[Job], profile: str = "") -> Suite:
         if self.hardware:
@@ -136,16 +159,14 @@ def _legal_algorithms(case: Case) -> list[str]:
 
 
 def _check(case: Case, seed: int, vary: bool) -> Iterator[Result]:
-    yield (result := check(case, seed))
-    if vary and result.outcome is not Outcome.FAILED and case.data == "random":
-        # The same kernels serve again, so this costs no compile.
-        lone = replace(case, batch=1, data="largest" if case.moduli else "random")
-        if lone != case and not case.refusal():
-            yield check(lone, seed)
+    for each in variations(case) if vary else [case]:
+        yield (result := check(each, seed))
+        if result.outcome is Outcome.FAILED:
+            return
 
 
 def _compile(case: Case) -> Iterator[Result]:
-    folders = [paths.SOURCE / "runtime/cubutterfly/kernels", paths.GENERATED / "cuda"]
+    folders = kernel_folders()
     gpu = current_gpu()
     architecture = f"sm_{gpu.attribute('major')}{gpu.attribute('minor')}"
     with Plan(case) as plan:

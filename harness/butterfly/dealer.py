@@ -23,7 +23,6 @@ BLUESTEIN = (47, 107, 206, 263, 719, 1019, 2039, 4079, 10007, 20014, 100003, 100
 _LADDERS = {"direct": tuple(2**bits for bits in range(1, 25)), "rader": RADER}
 
 _SIMULATED_POINTS = 2**18
-_DENSE_POINTS = {"modular": 2**18, "complex": 2**21}
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Ladder:
                 for chosen, element in itertools.product(self.feature_sets, self.types)
             )
             case = next(filter(None, dressed), None)
-            if case and case.points > _DENSE_POINTS.get(case.op.ring, 2**20):
+            if case and case.points > _most_dense_points(case):
                 case = as_sparse(case)
             if case and case.points <= self.most_points:
                 row_bytes = case.points * case.inner * case.type.bytes
@@ -94,12 +93,19 @@ class Dealer:
     def features(self, count: int) -> list[str]:
         return list(itertools.islice(self._features, count))
 
-    def shapes(self, method: str, shortest: int = 2**6, longest: int = 2**13) -> list[Shape]:
-        """Lengths for a method: those in range in a seeded order, then longer, then shorter."""
+    def shapes(self, shortest: int, longest: int, method: str = "direct") -> list[Shape]:
+        """Lengths for a method: those in range in a seeded order, longer, shorter, then planes."""
         lengths = _LADDERS.get(method, BLUESTEIN)
         preferred = self.shuffled(n for n in lengths if shortest <= n <= longest)
         others = [n for n in lengths if n > longest] + [n for n in lengths[::-1] if n < shortest]
-        return [(length,) for length in preferred + others]
+        return [*((n,) for n in preferred + others), *((n, 4) for n in lengths[2:6])]
+
+    def shapes_for(self, variant: Variant, longer: int = 1) -> list[Shape]:
+        """Rows that fit a tile, or for the other skeletons rows that need several."""
+        if variant.skeleton == "tile":
+            return self.shapes(2**5, 2**12 * longer, variant.method)
+        shortest = 2**14 if variant.method == "direct" else 2**12
+        return self.shapes(shortest, 4 * shortest * longer, variant.method)
 
     def deal(
         self,
@@ -126,6 +132,13 @@ class Dealer:
             least_bytes=max(least_bytes, tile_bytes),
             most_points=_SIMULATED_POINTS if self.scope.profiles else 2**32,
         )
+
+
+def _most_dense_points(case: Case) -> int:
+    """Where the dense reference starts to take seconds."""
+    if case.op.ring == "modular":
+        return 2**18 if case.powers_of_two else 2**15
+    return 2**21 if case.op.ring == "complex" else 2**20
 
 
 def as_sparse(case: Case) -> Case | None:

@@ -36,7 +36,7 @@ FEATURES: Mapping[str, Callable[[Case], dict[str, Any]]] = {
     "offset": lambda _: {"offset": 1},
     "rank two": lambda case: {"shape": _plane(case.shape)},
     "column-major input": lambda case: {"shape": _plane(case.shape), "reads": "columns"},
-    "column-major output": lambda case: {"shape": _plane(case.shape), "writes": "columns"},
+    "column-major output": lambda case: {"shape": _plane(case.shape)[::-1], "writes": "columns"},
     "zero fill": lambda case: {"shape": _short_of(case.shape), "embedded": True},
     "crop": lambda case: {"shape": _short_of(case.shape), "embedded": True, "inverse": True},
     "middle axis": lambda _: {"inner": 5, "reads": "interleaved", "writes": "interleaved"},

@@ -25,13 +25,15 @@ from opwright.harness.butterfly.sweep import random_case
 _PLANES = ((3, 5), (4, 5), (1, 7), (16, 16), (47, 8), (100, 100), (127, 127), (1080, 1920))
 _MODEL_WIDTHS = ((5120,), (14336,), (28672,))
 _PAST_THE_L2_BYTES = 2**26
+_SMALL_CARD = "small"
+_CROWD_FEATURES = ("in place", "crop", "convolution", "three moduli")
 
 
 def variants(scope: Scope) -> Iterator[Candidates]:
     """Each variant forced on packed rows: of one op, or of each if full or if it was asked for."""
     every_op = scope.full or len(scope.variants) == 1
     long = scope.full and not scope.profiles
-    longest, least_bytes = (2**20, _PAST_THE_L2_BYTES) if long else (2**13, 0)
+    longer, least_bytes = (16, _PAST_THE_L2_BYTES) if long else (1, 0)
     turns: Counter[Op] = Counter()
     for variant in scope.variants:
         dealers = [Dealer(scope, op, variant.name) for op in scope.manifest.ops]
@@ -40,7 +42,7 @@ def variants(scope: Scope) -> Iterator[Candidates]:
         turns.update(dealer.op for dealer in fitting[:1])
         ladders = [
             dealer.deal(
-                dealer.shapes(variant.method, longest // 2**8, longest),
+                dealer.shapes_for(variant, longer),
                 dealer.rng.choice([[], ["inverse"]]),
                 [variant],
                 least_bytes=least_bytes,
@@ -54,8 +56,9 @@ def skeletons(scope: Scope) -> Iterator[Candidates]:
     """Each op on each skeleton and method, with two features."""
     for op in scope.ops:
         dealer = Dealer(scope, op, "skeletons")
-        for (_, method), family in _families(scope, op).items():
-            ladder = dealer.deal(dealer.shapes(method), dealer.features(2), dealer.shuffled(family))
+        for family in _families(scope, op).values():
+            shapes = dealer.shapes_for(family[0])
+            ladder = dealer.deal(shapes, dealer.features(2), dealer.shuffled(family))
             yield Chain([ladder, replace(ladder, feature_sets=[()])])
 
 
@@ -66,11 +69,33 @@ def lowerings(scope: Scope) -> Iterator[Candidates]:
         dealer = Dealer(scope, op, "lowerings")
         for (skeleton, method), family in _families(scope, op).items():
             for feature in features_of(op):
-                shapes = dealer.shapes(method, longest=2**15)[:10]
+                short = dealer.shapes(2**6, 2**12, method)
+                shapes = dealer.rng.choice([short, dealer.shapes_for(family[0])])
                 ladder = dealer.deal(shapes, [feature], dealer.shuffled(family), insist=True)
                 choices[skeleton, method, feature].append(ladder)
-    for key, ladders in choices.items():
-        yield Chain(random.Random(f"{scope.seed} {key}").sample(ladders, len(ladders)))
+    return _one_op_each(scope, choices)
+
+
+def crowds(scope: Scope) -> Iterator[Candidates]:
+    """More rows than a device has in flight, so that scratch memory is reused within a plan."""
+    card, least_bytes = (_SMALL_CARD, 2**21) if scope.profiles else ("", 2 * _PAST_THE_L2_BYTES)
+    choices: dict[tuple[str, ...], list[Candidates]] = defaultdict(list)
+    for op in scope.manifest.ops:
+        dealer = Dealer(scope, op, "crowds")
+        for (skeleton, method), family in _families(scope, op).items():
+            shapes = dealer.shapes(2**12, 2**13 if scope.profiles else 2**17, method)
+            for feature in _CROWD_FEATURES if scope.full or method == "direct" else ():
+                if skeleton in ("trail", "passes"):
+                    ladder = dealer.deal(
+                        shapes,
+                        [feature],
+                        family,
+                        insist=True,
+                        least_bytes=least_bytes,
+                        profile=card,
+                    )
+                    choices[skeleton, method, feature].append(ladder)
+    return _one_op_each(scope, choices)
 
 
 def features(scope: Scope) -> Iterator[Candidates]:
@@ -78,7 +103,7 @@ def features(scope: Scope) -> Iterator[Candidates]:
     for op in scope.ops:
         dealer = Dealer(scope, op, "features")
         for feature in features_of(op):
-            yield dealer.deal(dealer.shapes("direct", 2**3, 2**17), [feature])
+            yield dealer.deal(dealer.shapes(2**3, 2**17), [feature])
 
 
 def lengths(scope: Scope) -> Iterator[Candidates]:
@@ -95,7 +120,7 @@ def lengths(scope: Scope) -> Iterator[Candidates]:
         if scope.full:
             shapes = _powers_of_two(op) + [s for kind in classes for s in dealer.shuffled(kind)[:7]]
         else:
-            shapes = [(1,), (2,), dealer.shapes("direct", 4, 2**7)[0], dealer.shapes("direct")[0]]
+            shapes = [(1,), (2,), dealer.shapes(4, 2**7)[0], dealer.shapes(2**8, 2**16)[0]]
             short = ([shape for shape in kind if math.prod(shape) < 2**13] for kind in classes)
             shapes += [dealer.rng.choice(kind) for kind in short]
         for shape in shapes:
@@ -145,7 +170,7 @@ def sanitizer(scope: Scope) -> Iterator[Candidates]:
         for (skeleton, method), family in _families(scope, op).items():
             if (skeleton, method, op.ring) not in seen:
                 seen.add((skeleton, method, op.ring))
-                shapes = dealer.shapes(method, 2**9, 2**13)
+                shapes = dealer.shapes_for(family[0])
                 for chosen in [[], ["strided input"]] if op.ring == "complex" else [[]]:
                     yield dealer.deal(shapes, chosen, family, tight=True)
 
@@ -153,11 +178,18 @@ def sanitizer(scope: Scope) -> Iterator[Candidates]:
 GROUPS: Mapping[str, Callable[[Scope], Iterable[Candidates]]] = {
     group.__name__: group
     for group in (
-        *(variants, skeletons, lengths, profiles),
+        *(variants, skeletons, crowds, lengths, profiles),
         *(huge, lowerings, features),
         *(powers, sweep, sanitizer),
     )
 }
+
+
+def _one_op_each(
+    scope: Scope, choices: Mapping[tuple[str, ...], Sequence[Candidates]]
+) -> Iterator[Candidates]:
+    for key, ladders in choices.items():
+        yield Chain(random.Random(f"{scope.seed} {key}").sample(ladders, len(ladders)))
 
 
 def _powers_of_two(op: Op) -> list[Shape]:

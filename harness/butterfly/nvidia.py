@@ -50,6 +50,14 @@ def _library(name: str) -> Any:
         raise PeerError(f"lib{name} is not installed") from error
 
 
+def is_installed(name: str) -> bool:
+    try:
+        _library(name)
+    except PeerError:
+        return False
+    return True
+
+
 def compile_with_nvrtc(source: str, folders: Sequence[Path], architecture: str) -> str:
     """The compiler's log if it rejects the source, and otherwise nothing."""
     nvrtc, program = _library("nvrtc"), _ffi.new("void**")

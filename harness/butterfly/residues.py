@@ -15,6 +15,7 @@ BABYBEAR = 15 * 2**27 + 1
 # These witnesses decide primality for every number below 2^64.
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
 _TABLE_BITS = 10
+_LONGEST_DIRECT_SUM = 64
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,9 @@ def _dft_of_columns(x: Array, w: Root) -> Array:
     if length == 1:
         return x
     radix = min(prime_factors(length))
+    padded = 1 << (2 * length - 2).bit_length()
+    if radix == length > _LONGEST_DIRECT_SUM and (w.prime - 1) % padded == 0:
+        return _dft_by_correlation(x, w, padded)
     rest = length // radix
     parts = _dft_of_columns(x.reshape(rest, radix * width), w**radix).reshape(rest, radix, width)
     k = np.arange(length).reshape(radix, rest, 1)
@@ -71,6 +75,20 @@ def _dft_of_columns(x: Array, w: Root) -> Array:
     for j in range(1, radix):
         total += Residues(parts[:, j], w.prime) * w ** (j * k)
     return total.values.reshape(length, width)
+
+
+def _dft_by_correlation(x: Array, w: Root, padded: int) -> Array:
+    """Uses j k = T(j + k) - T(j) - T(k), where T(i) is i (i - 1) / 2."""
+    length, prime, root = len(x), w.prime, least_root(padded, w.prime)
+    triangular = np.arange(padded) * np.arange(-1, padded - 1) // 2
+    weights = w ** -triangular[:length]
+    weighted = np.pad((Residues(x.T, prime) * weights).values, [(0, 0), (0, padded - length)])
+    product = dft(Residues(weighted, prime), root**-1) * dft(w**triangular, root)
+    sums = Residues(dft(product, root**-1).values[:, :length], prime)
+    result: Residues = (
+        sums * weights * Residues(np.array([pow(padded, -1, prime)], np.uint64), prime)
+    )
+    return result.values.T
 
 
 def _subtract(a: Array, b: Array, prime: int) -> Array:

@@ -15,12 +15,13 @@ from opwright import paths
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.harness.simulators import native
 
-__all__ = ["DEFAULT_PROFILE", "NO_DEVICE", "Controls", "environment", "library", "profiles"]
+__all__ = ["DEFAULT_PROFILE", "NO_DEVICE", "TWIN", "Controls", "environment", "library", "profiles"]
 
 DEFAULT_PROFILE = "h100"
 NO_DEVICE = "none"
 
 _FOLDER = Path(__file__).resolve().parent
+TWIN = _FOLDER / "twin"
 
 _KERNEL_FLAGS = (
     *("-std=c++20", "-O1", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden"),
@@ -48,8 +49,8 @@ def library() -> Path:
     The twin is built in, so a change to it gives a new path, and with that new cached kernels.
     """
     strings = {
-        "TWIN_PRIMITIVES": (_FOLDER / "twin" / "primitives.cuh").read_text(encoding="ascii"),
-        "TWIN_MACHINE": (_FOLDER / "twin" / "machine.h").read_text(encoding="ascii"),
+        "TWIN_PRIMITIVES": (TWIN / "primitives.cuh").read_text(encoding="ascii"),
+        "TWIN_MACHINE": (TWIN / "machine.h").read_text(encoding="ascii"),
         "COMPILE_COMMAND": shlex.join([*native.compiler(), *_KERNEL_FLAGS]),
     }
     return native.build_library(

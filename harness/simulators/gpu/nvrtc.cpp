@@ -64,6 +64,10 @@ EXPORT nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
   ++compilations;
   const gpusim::ScratchFolder folder;
   for (const auto& [name, text] : program->files) folder.write(name, text);
+  // `make mutants` plants its faults in copies of the headers.
+  if (const char* copies = std::getenv("OPWRIGHT_GPU_HEADERS")) {
+    std::filesystem::copy(copies, folder.path(), std::filesystem::copy_options::overwrite_existing);
+  }
   run_compiler(folder.path(), std::span(options, option_count));
   program->log = folder.read("log");
   const std::string library = folder.read("kernel.so");

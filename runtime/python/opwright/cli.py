@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from opwright.commands import bench, build, calibrate, conform, gen, mil, simulate
+from opwright.commands import bench, build, calibrate, conform, gen, mil, mutants, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
@@ -12,6 +12,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(gen.gen)
 app.command()(build.build)
 app.command()(conform.conform)
+app.command()(mutants.mutants)
 app.command()(bench.bench)
 app.command()(calibrate.calibrate)
 app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)

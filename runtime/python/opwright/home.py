@@ -13,7 +13,7 @@ from pathlib import Path
 from opwright import paths
 from opwright.generator import output, pipeline, sources
 
-__all__ = ["build"]
+__all__ = ["build", "compile_libraries"]
 
 _MARKER = ".opwright-home"
 
@@ -28,7 +28,7 @@ def build(specs: Path, home: Path, libraries: Sequence[str] = ()) -> None:
     for folder, copy in zip(folders, (home / "specs", home / "specs" / "own"), strict=False):
         _copy_specs(folder, copy)
     output.write(pipeline.render(pipeline.load(home / "specs")), home / "generated")
-    _compile(home, libraries)
+    compile_libraries(home, libraries)
 
 
 def _claim(home: Path, specs: Path) -> None:
@@ -47,7 +47,8 @@ def _copy_specs(folder: Path, copy: Path) -> None:
         shutil.copyfile(path, target)
 
 
-def _compile(home: Path, libraries: Sequence[str]) -> None:
+def compile_libraries(home: Path, libraries: Sequence[str], options: Sequence[str] = ()) -> None:
+    """Compiles `generated/` as it stands, with further options for CMake."""
     # pip puts CMake and Ninja beside the interpreter, which need not be on the path.
     search = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if not all(shutil.which(tool, path=search) for tool in ("cmake", "ninja")):
@@ -57,6 +58,7 @@ def _compile(home: Path, libraries: Sequence[str]) -> None:
         f"-DOPWRIGHT_GENERATED={home / 'generated'}",
         f"-DPython_EXECUTABLE={sys.executable}",
         f"-DOPWRIGHT_LIBRARIES={';'.join(libraries)}" if libraries else "-UOPWRIGHT_LIBRARIES",
+        *options,
     ]
     for arguments in (configure, ["--build", str(home / "build")]):
         if subprocess.call(["cmake", *arguments], env=os.environ | {"PATH": search}):

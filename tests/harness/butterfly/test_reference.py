@@ -73,7 +73,7 @@ def test_a_negacyclic_convolution_multiplies_polynomials(case):
 
 
 def cases_of(op):
-    shapes = [(1,), (2,), (128,), (4, 16), (21,), (6, 7), (48,), (20, 4)]
+    shapes = [(1,), (2,), (128,), (4, 16), (21,), (67,), (2 * 131,), (6, 7), (48,), (20, 4)]
     plain = [Case(op, "", op.types[-1], shape) for shape in shapes]
     return filter(None, (dress(c, extra) for c in plain for extra in ([], ["bit-reversed"])))
 

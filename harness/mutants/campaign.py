@@ -1,0 +1,116 @@
+"""Runs the default conformance cases against each fault until one of them fails."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple, dataclass, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Protocol
+
+import tomli
+
+from opwright.harness.mutants.faults import Fault, spread
+from opwright.harness.results import FORMAT_VERSION, Result, Subject, failures
+from opwright.harness.runner import run_suites, usable_cores
+from opwright.harness.suites import Selection, SelectionError, Suite
+
+RECORD = Path(__file__).with_name("caught.json")
+HARMLESS = Path(__file__).with_name("harmless.toml")
+
+_HANG_S = 60
+_COMPILER_REFUSAL = "NVRTC failed"
+
+
+class Target(Protocol):
+    """Source text in which faults can be planted."""
+
+    library: str
+
+    def faults(self) -> Iterable[Fault]: ...
+
+    def prepare(self, faults: Sequence[Fault]) -> None:
+        """Called once, with every fault that may be planted."""
+
+    def plant(self, fault: Fault | None) -> Mapping[str, str]:
+        """The environment in which the library has this fault, or none."""
+
+    def suites(self, subject: Subject) -> Sequence[Suite]:
+        """The suites that run one check."""
+
+    def suspects(self, fault: Fault) -> Sequence[Subject]:
+        """The checks that could notice it."""
+
+
+class Fate(StrEnum):
+    CAUGHT = "caught"
+    HARMLESS = "harmless"
+    """It survived, and harmless.toml says why it changes no behaviour."""
+    SURVIVED = "survived"
+    STILLBORN = "did not compile"
+
+
+@dataclass(frozen=True)
+class Trial:
+    fault: Fault
+    fate: Fate
+    witness: Subject | None = None
+    detail: str = ""
+
+
+def run_campaign(target: Target, count: int, seed: int, recorded: bool) -> Iterator[Trial]:
+    """Tries `count` faults; if `recorded`, only among those that were caught before."""
+    witnesses = {key: Subject(*names) for key, names in _read_record().items()}
+    faults = [fault for fault in target.faults() if not recorded or fault.key in witnesses]
+    chosen = spread(faults, seed)[:count]
+    target.prepare(chosen)
+    excuses = tomli.loads(HARMLESS.read_text(encoding="utf-8"))["harmless"]
+    reasons = {key: excuse["reason"] for excuse in excuses for key in excuse["faults"]}
+
+    def attempt(fault: Fault) -> Trial:
+        environment = target.plant(fault)
+        known = [witnesses[fault.key]] if fault.key in witnesses else []
+        failure = _first_failure(target, known, environment)
+        if failure and _first_failure(target, [failure.subject], target.plant(None)):
+            failure = None  # the record is out of date: it may name a variant that is gone
+        failure = failure or _search(target, fault, environment)
+        if not failure:
+            fate = Fate.HARMLESS if fault.key in reasons else Fate.SURVIVED
+            return Trial(fault, fate, detail=reasons.get(fault.key, ""))
+        if _COMPILER_REFUSAL in failure.detail:
+            return Trial(fault, Fate.STILLBORN)
+        return Trial(fault, Fate.CAUGHT, failure.subject, failure.detail)
+
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        yield from pool.map(attempt, chosen)
+
+
+def update_record(trials: Iterable[Trial], targets: Iterable[Target]) -> None:
+    """Keeps the case that caught each fault, for as long as the fault can be planted."""
+    caught = _read_record() | {t.fault.key: astuple(t.witness) for t in trials if t.witness}
+    alive = sorted({fault.key for target in targets for fault in target.faults()} & set(caught))
+    lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(caught[key])}" for key in alive)
+    RECORD.write_text(f'{{"version": {FORMAT_VERSION}, "caught": {{\n{lines}\n}}}}\n', "utf-8")
+
+
+def _read_record() -> dict[str, Sequence[str]]:
+    return dict(json.loads(RECORD.read_bytes())["caught"])
+
+
+def _search(target: Target, fault: Fault, environment: Mapping[str, str]) -> Result | None:
+    failure = _first_failure(target, target.suspects(fault), environment)
+    if failure and (clean := _first_failure(target, [failure.subject], target.plant(None))):
+        raise SelectionError(f"`{clean.repeat}` fails without a fault: {clean.detail}")
+    return failure
+
+
+def _first_failure(
+    target: Target, subjects: Sequence[Subject], environment: Mapping[str, str]
+) -> Result | None:
+    suites = [
+        replace(suite, environment={**suite.environment, **environment}, timeout_s=_HANG_S)
+        for subject in subjects
+        for suite in target.suites(subject)
+    ]
+    results = run_suites({target.library: suites}, Selection(), workers=1, fail_fast=True)
+    return next(iter(failures(results)), None)

@@ -1,0 +1,108 @@
+"""The benchmark's logic, on the simulator with little data. Nothing here judges a speed."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from opwright import paths
+from opwright.generator import pipeline
+from opwright.generator.butterfly.devices import GpuProfile
+from opwright.harness.butterfly.bench import calibration, workloads
+from opwright.harness.measurements import BenchOptions, read_measurements
+from opwright.harness.results import Outcome
+from opwright.harness.simulators import gpu as simulator
+
+# Loaded by every worker: one plan crashes as it is made, one as it runs, and one does nothing.
+SABOTAGE = """
+import os
+from opwright.harness.butterfly.plans import Plan
+
+make = Plan.__init__
+
+def sabotaged(plan, case):
+    if case.points == 4:
+        os.abort()
+    make(plan, case)
+    if fault := {8: os.abort, 16: lambda: None}.get(case.points):
+        plan.launcher = lambda *_: fault
+
+Plan.__init__ = sabotaged
+"""
+
+
+def opwright(*arguments, **variables):
+    environment = os.environ | simulator.environment() | variables
+    command = [sys.executable, "-m", "opwright", *map(str, arguments)]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def report(tmp_path_factory):
+    path = tmp_path_factory.mktemp("bench") / "figures.json"
+    filters = ("--op", "subset-zeta", "--shape", "256,2^17", "--variants", 2, "--bytes", 2**14)
+    done = opwright("bench", *filters, "--json", path)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return path
+
+
+def test_every_target_has_a_workload_that_fills_the_data(manifest):
+    cases = list(workloads.target_cases(manifest, BenchOptions()))
+    assert {(c.op.key, c.type.dtype, c.shape) for c in cases} == set(workloads.read_targets())
+    assert all(0.9 * 2**29 < case.input.bytes <= 2**29 for case in cases)
+
+
+def test_the_sweep_has_300_different_shapes(manifest):
+    shapes = {case.shape for case in workloads.sweep_cases(manifest, BenchOptions())}
+    assert len(shapes) == 300
+    assert {len(shape) for shape in shapes} == {1, 2}
+
+
+def test_simulated_figures_say_so_and_meet_no_target(report):
+    listed, unlisted = rows = read_measurements([report])
+    assert (listed.figures["target"], unlisted.figures["target"]) == (1.03, None)
+    for row in rows:
+        assert (row.outcome, row.target_met) == (Outcome.SIMULATED, None)
+        assert len(row.details["timings"]) == 3
+    assert report.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_bad_row_costs_no_other(tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(SABOTAGE)
+    search = os.pathsep.join([str(tmp_path), *sys.path])
+    filters = ("--op", "subset-zeta", "--shape", "2,4,8,16,32", "--bytes", 4096)
+    done = opwright("bench", *filters, "--json", tmp_path / "figures.json", PYTHONPATH=search)
+    rows = read_measurements([tmp_path / "figures.json"])
+    assert done.returncode == 1
+    assert [bool(row.figures["passes"]) for row in rows] == [True, False, False, False, True]
+    assert "crashed" in rows[1].note
+    assert "crashed" in rows[2].note
+    assert "outputs are wrong" in rows[3].note
+
+
+def test_calibration_refuses_the_simulator(report, tmp_path):
+    for source in ((), ("--replay", report)):
+        done = opwright("calibrate", "--out", tmp_path, *source)
+        assert calibration.SIMULATOR_REFUSAL in done.stderr
+        assert done.returncode == 1
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_profile_holds_the_fastest_variants_and_loads_as_a_spec(report, tmp_path):
+    rows = [replace(row, outcome=Outcome.EXECUTED) for row in read_measurements([report])]
+    profile = calibration.make_profile(rows)
+    assert calibration.default_name(profile) == simulator.DEFAULT_PROFILE
+    for row, winner in zip(rows, profile.winners, strict=True):
+        times = {name: t["milliseconds"] for name, t in row.details["timings"].items()}
+        assert times[winner.variant] == min(t for name, t in times.items() if name != "default")
+
+    text = calibration.spec_text("new_card", profile.model_copy(update={"multiprocessors": 7}))
+    (tmp_path / "new_card.json").write_text(text)
+    cards = {
+        card.name: card for card in pipeline.load(*paths.spec_folders(tmp_path)).of(GpuProfile)
+    }
+    assert cards["new_card"].winners == profile.winners
+    assert json.loads(text)["version"] == 1
