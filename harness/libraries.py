@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from opwright.harness.ane import benchmark as ane_benchmark
+from opwright.harness.ane import conformance as ane_conformance
 from opwright.harness.butterfly import conformance as butterfly_conformance
 from opwright.harness.butterfly.bench import tables as butterfly_tables
 from opwright.harness.measurements import BenchOptions, Measurement
@@ -17,6 +19,7 @@ class Library:
 
 
 LIBRARIES: Mapping[str, Library] = {
+    "ane": Library(ane_conformance.suites, ane_benchmark.measure),
     "cubutterfly": Library(butterfly_conformance.suites, butterfly_tables.measure),
     "python": Library(lambda _: (), python_benchmark.measure),
 }

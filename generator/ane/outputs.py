@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from opwright.generator.ane import definitions, kinds, steps
+from opwright.generator.ane import definitions, steps
 from opwright.generator.ane.definitions import Entry
 from opwright.generator.ane.model import Function
 from opwright.generator.ane.primitives import PRIMITIVES
@@ -53,7 +53,6 @@ def _manifest_entry(entry: Entry) -> dict[str, Any]:
     return {
         "code": entry.op.code,
         **definition.spec.model_dump(include=meaning),
-        "sizes": kinds.size_names(definition.spec),
         "output": definition.output,
         "single": definition.single,
         "cpu_only": definition.cpu_only,

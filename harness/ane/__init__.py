@@ -1,0 +1,1 @@
+"""The conformance suite and the benchmark of libane."""

@@ -1,0 +1,137 @@
+"""The checks that run in a worker."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from opwright.harness.ane import bounds, random_graphs
+from opwright.harness.ane.bounds import Tolerance, Verdict
+from opwright.harness.ane.cases import Case
+from opwright.harness.ane.library import (
+    CallFailed,
+    Node,
+    last_error,
+    library,
+    run_graph,
+    run_single,
+)
+from opwright.harness.ane.ops import Op, Use, manifest_ops
+from opwright.harness.results import Outcome, Result, Subject
+
+GRAPH_SIZE = 12
+REFUSED = "refused"
+# An odd number splits work unevenly.
+_THREADS = 3
+
+
+@dataclass(frozen=True)
+class Target:
+    backend: Literal["cpu", "ane"]
+    variant: str
+    tolerance: Tolerance
+    outcome: Outcome = Outcome.EXECUTED
+    kernels: str | None = None
+
+
+Check = Callable[[Target], Verdict]
+
+
+def run_checks(
+    target: Target, checks: Sequence[tuple[Subject, Check]]
+) -> Iterator[Result | Subject]:
+    lib = library()
+    lib.libane_set_backend(target.backend.encode())
+    lib.libane_set_cpu_threads(_THREADS)
+    if target.kernels and lib.libane_set_cpu_kernels(target.kernels.encode()):
+        yield Result(checks[0][0], Outcome.SKIPPED, f"this CPU has no {target.kernels}")
+        return
+    for subject, check in checks:
+        yield subject
+        try:
+            verdict = check(target)
+        except CallFailed as error:
+            yield Result(subject, Outcome.FAILED, str(error))
+            continue
+        if subject.case == REFUSED:
+            yield Result(subject, Outcome.SKIPPED, f"rightly refused: {last_error()}")
+            continue
+        outcome = Outcome.FAILED if verdict.detail else target.outcome
+        yield Result(
+            subject,
+            outcome,
+            verdict.detail,
+            "float16",
+            verdict.length,
+            verdict.error,
+            verdict.bound_used,
+        )
+
+
+def check_case(case: Case, seed: int, target: Target) -> Verdict:
+    use, inputs = case.draw(seed)
+    dispatches = library().libane_dispatch_count()
+    if case.route == "single":
+        result = run_single(use, inputs)
+    else:
+        as_input = case.route == "weight-as-input"
+        tensors = [*inputs, *use.weights.values()] if as_input else inputs
+        weights = b"" if as_input else use.packed_weights
+        node = Node(use.op.code, list(range(len(tensors))), use.output_shape, weights)
+        [result] = run_graph(tensors, [node], [len(tensors)])
+    _expect_dispatches(dispatches, 1, target)
+    verdict = bounds.judge(use, inputs, result, target.tolerance)
+    if verdict.detail and target.backend == "ane" and use.op.has_formula:
+        advice = "; if an fp16 step overflows or cancels, give the op a `lowering` that avoids it"
+        return replace(verdict, detail=verdict.detail + advice)
+    return verdict
+
+
+def check_refusal(op: Op, target: Target) -> Verdict:
+    """A reserved code compiles nowhere, and under "ane" nothing falls back."""
+    use = Use.draw(op, {"C": 16, "S": 16, **(op.cases or [{}])[0]}, np.random.default_rng(0))
+    inputs = [np.ones(shape, np.float16) for shape in use.input_shapes]
+    node = Node(op.code, list(range(len(inputs))), use.output_shape, use.packed_weights)
+    try:
+        run_graph(inputs, [node], [len(inputs)])
+    except CallFailed:
+        if op.name.upper() in last_error() and op.cpu_only in last_error():
+            return Verdict()
+        raise
+    raise CallFailed(f"it compiled for the {target.backend.upper()}, where it must be refused")
+
+
+def check_random_graph(number: int, seed: int, target: Target) -> Verdict:
+    """Unfused, each op must agree with NumPy on the inputs it got. Fusing must change no bit."""
+    usable = [
+        op
+        for op in manifest_ops().values()
+        if op.reference and not (op.cpu_only and target.backend == "ane")
+    ]
+    graph = random_graphs.draw(usable, GRAPH_SIZE, np.random.default_rng([seed, number]))
+    dispatches = library().libane_dispatch_count()
+    values = graph.inputs + run_graph(graph.inputs, graph.nodes, graph.node_ids, fuse=False)
+    fused = run_graph(graph.inputs, graph.nodes, graph.outputs)
+    _expect_dispatches(dispatches, GRAPH_SIZE + 1, target)
+
+    verdicts = []
+    for tensor, use, node in zip(graph.node_ids, graph.uses, graph.nodes, strict=True):
+        inputs = [values[edge] for edge in node.inputs]
+        verdicts.append(bounds.judge(use, inputs, values[tensor], target.tolerance))
+        if verdicts[-1].detail:
+            return replace(
+                verdicts[-1], detail=f"tensor {tensor}, {use.op.name}: {verdicts[-1].detail}"
+            )
+    for tensor, result in zip(graph.outputs, fused, strict=True):
+        if not np.allclose(
+            result, values[tensor], rtol=0, atol=target.tolerance.fused, equal_nan=True
+        ):
+            return Verdict(detail=f"tensor {tensor} differs between the fused and unfused graphs")
+    return max(verdicts, key=lambda verdict: verdict.bound_used)
+
+
+def _expect_dispatches(before: int, on_ane: int, target: Target) -> None:
+    made, due = library().libane_dispatch_count() - before, on_ane * (target.backend == "ane")
+    if made != due:
+        raise CallFailed(f"there were {made} ANE dispatches, not {due}")
