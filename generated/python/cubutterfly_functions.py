@@ -53,14 +53,7 @@ def fft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", False, (axis,), arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -73,14 +66,7 @@ def fft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=False,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -93,14 +79,7 @@ def fftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=False,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -113,14 +92,7 @@ def ifft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=True,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", True, (axis,), arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -133,14 +105,7 @@ def ifft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=True,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -153,14 +118,7 @@ def ifftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "fft",
-        inverse=True,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -173,13 +131,7 @@ def fft_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False):
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "fft",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        scale=scale,
-    )
+    request = Request("fft", False, (axis,), arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -193,15 +145,7 @@ def ntt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, order="natural
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request(
-        "ntt",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-        order=order,
-    )
+    request = Request("ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -215,15 +159,7 @@ def intt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, order="natura
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request(
-        "ntt",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-        order=order,
-    )
+    request = Request("ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -237,14 +173,7 @@ def ntt_convolve(a, b, n=None, axis=-1, out=None, *, modulus=None, root=None, sp
     root: The forward root, or one for each modulus.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "ntt",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-    )
+    request = Request("ntt", False, (axis,), arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -258,15 +187,7 @@ def fwht(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "fwht",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        norm=norm,
-        scale=scale,
-        block=block,
-    )
+    request = Request("fwht", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -280,15 +201,7 @@ def ifwht(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "fwht",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        norm=norm,
-        scale=scale,
-        block=block,
-    )
+    request = Request("fwht", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -301,13 +214,7 @@ def xor_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False):
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "fwht",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        scale=scale,
-    )
+    request = Request("fwht", False, (axis,), arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -319,13 +226,7 @@ def subset_zeta(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "subset_zeta",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        block=block,
-    )
+    request = Request("subset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -337,13 +238,7 @@ def subset_mobius(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "subset_zeta",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        block=block,
-    )
+    request = Request("subset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -355,12 +250,7 @@ def or_convolve(a, b, n=None, axis=-1, out=None, *, spectrum=False):
     out: Takes the result; it may be the input.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "subset_zeta",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-    )
+    request = Request("subset_zeta", False, (axis,), arguments.length(n))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -372,13 +262,7 @@ def superset_zeta(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "superset_zeta",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        block=block,
-    )
+    request = Request("superset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -390,13 +274,7 @@ def superset_mobius(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "superset_zeta",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        block=block,
-    )
+    request = Request("superset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -408,12 +286,7 @@ def and_convolve(a, b, n=None, axis=-1, out=None, *, spectrum=False):
     out: Takes the result; it may be the input.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "superset_zeta",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-    )
+    request = Request("superset_zeta", False, (axis,), arguments.length(n))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -427,15 +300,7 @@ def structured_2x2(a, matrices, n=None, axis=-1, out=None, *, scale=1.0, block=N
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "structured_2x2",
-        inverse=False,
-        matrices=arguments.matrices(matrices),
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        scale=scale,
-        block=block,
-    )
+    request = Request("structured_2x2", False, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
     return transform(request, a, out)
 
 
@@ -449,15 +314,7 @@ def inverse_structured_2x2(a, matrices, n=None, axis=-1, out=None, *, scale=1.0,
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "structured_2x2",
-        inverse=True,
-        matrices=arguments.matrices(matrices),
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        scale=scale,
-        block=block,
-    )
+    request = Request("structured_2x2", True, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
     return transform(request, a, out)
 
 
@@ -471,14 +328,7 @@ def structured_2x2_convolve(a, b, matrices, n=None, axis=-1, out=None, *, scale=
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "structured_2x2",
-        inverse=False,
-        matrices=arguments.matrices(matrices),
-        sizes=arguments.length(n),
-        axes=(axis,),
-        scale=scale,
-    )
+    request = Request("structured_2x2", False, (axis,), arguments.length(n), None, scale, None, None, None, "natural", arguments.matrices(matrices))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -491,14 +341,7 @@ def rfft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", False, (axis,), arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -511,14 +354,7 @@ def rfft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=False,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -531,14 +367,7 @@ def rfftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=False,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -551,14 +380,7 @@ def irfft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=True,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", True, (axis,), arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -571,14 +393,7 @@ def irfft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=True,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -591,14 +406,7 @@ def irfftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request(
-        "rfft",
-        inverse=True,
-        sizes=arguments.integers(s),
-        axes=arguments.integers(axes),
-        norm=norm,
-        scale=scale,
-    )
+    request = Request("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -611,13 +419,7 @@ def rfft_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False)
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "rfft",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        scale=scale,
-    )
+    request = Request("rfft", False, (axis,), arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -631,15 +433,7 @@ def hadamard(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "hadamard",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        norm=norm,
-        scale=scale,
-        block=block,
-    )
+    request = Request("hadamard", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -653,15 +447,7 @@ def ihadamard(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None)
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request(
-        "hadamard",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        norm=norm,
-        scale=scale,
-        block=block,
-    )
+    request = Request("hadamard", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -674,13 +460,7 @@ def hadamard_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=Fa
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "hadamard",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        scale=scale,
-    )
+    request = Request("hadamard", False, (axis,), arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -694,15 +474,7 @@ def negacyclic_ntt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, ord
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request(
-        "negacyclic_ntt",
-        inverse=False,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-        order=order,
-    )
+    request = Request("negacyclic_ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -716,15 +488,7 @@ def negacyclic_intt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, or
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request(
-        "negacyclic_ntt",
-        inverse=True,
-        sizes=arguments.integers(n),
-        axes=arguments.integers(axis),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-        order=order,
-    )
+    request = Request("negacyclic_ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -738,12 +502,5 @@ def negacyclic_ntt_convolve(a, b, n=None, axis=-1, out=None, *, modulus=None, ro
     root: The forward root, or one for each modulus.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request(
-        "negacyclic_ntt",
-        inverse=False,
-        sizes=arguments.length(n),
-        axes=(axis,),
-        moduli=arguments.integers(modulus),
-        roots=arguments.integers(root),
-    )
+    request = Request("negacyclic_ntt", False, (axis,), arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
     return convolve(request, a, b, spectrum, out)

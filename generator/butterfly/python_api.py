@@ -21,6 +21,18 @@ _RESERVED = {
     *("Error", "Plan", "distributed", "hadamard_transform", "plan_cache"),
     *("Request", "annotations", "arguments", "convolve", "overload", "transform"),
 }
+# The fields of the package's `Request` that follow the op and the direction.
+_REQUEST_DEFAULTS = {
+    "axes": "None",
+    "sizes": "None",
+    "norm": "None",
+    "scale": "1.0",
+    "block": "None",
+    "moduli": "None",
+    "roots": "None",
+    "order": '"natural"',
+    "matrices": "None",
+}
 _ARITHMETIC: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
@@ -35,8 +47,8 @@ class Parameter:
     name: str
     annotation: str
     default: str | None = None
-    field: str | None = None
-    """How a `Request` takes it."""
+    field: tuple[str, str] | None = None
+    """The field of the `Request` that it fills, and with what."""
     doc: str = ""
 
 
@@ -53,31 +65,42 @@ class Function:
     def parameters(self) -> tuple[Parameter, ...]:
         return self.positional + self.keywords
 
+    @property
+    def fields(self) -> list[str]:
+        """The request's arguments. They go by position, which halves the time that it takes."""
+        given = dict(parameter.field for parameter in self.parameters if parameter.field)
+        last = max(map(list(_REQUEST_DEFAULTS).index, given))
+        return list((_REQUEST_DEFAULTS | given).values())[: last + 1]
+
 
 def _integers(name: str, default: str, field: str, doc: str) -> Parameter:
     annotation = "_Integers | None" if default == "None" or name == "axes" else "_Integers"
-    return Parameter(name, annotation, default, f"{field}=arguments.integers({name})", doc)
+    return Parameter(name, annotation, default, (field, f"arguments.integers({name})"), doc)
 
 
 _LENGTH = "The signal's length, to which the input is cropped or padded with zeros."
-_N = Parameter("n", "int | None", "None", "sizes=arguments.length(n)", _LENGTH)
-_AXIS = Parameter("axis", "int", "-1", "axes=(axis,)", "The axis to transform.")
+_N = Parameter("n", "int | None", "None", ("sizes", "arguments.length(n)"), _LENGTH)
+_AXIS = Parameter("axis", "int", "-1", ("axes", "(axis,)"), "The axis to transform.")
 _ANY_N = _integers("n", "None", "sizes", _LENGTH)
 _ANY_AXIS = _integers("axis", "-1", "axes", "The axis to transform, or a tuple of them.")
 _S = _integers("s", "None", "sizes", "The signal's length on each axis; -1 keeps the input's.")
-_NORM = Parameter("norm", "_Norm", "None", "norm=norm", "Where 1/N goes, as in numpy.fft.")
+_NORM = Parameter("norm", "_Norm", "None", ("norm", "norm"), "Where 1/N goes, as in numpy.fft.")
 _OUT = Parameter("out", "_Array | None", "None", doc="Takes the result; it may be the input.")
-_SCALE = Parameter("scale", "float", "1.0", "scale=scale", "Multiplies the result, at no cost.")
-_BLOCK = Parameter("block", "int | None", "None", "block=block", "Transforms runs of this length.")
+_SCALE = Parameter(
+    "scale", "float", "1.0", ("scale", "scale"), "Multiplies the result, at no cost."
+)
+_BLOCK = Parameter(
+    "block", "int | None", "None", ("block", "block"), "Transforms runs of this length."
+)
 _MATRICES = Parameter(
     "matrices",
     "ArrayLike",
-    field="matrices=arguments.matrices(matrices)",
+    field=("matrices", "arguments.matrices(matrices)"),
     doc="One forward 2x2 matrix, or one for each index bit, lowest first.",
 )
 _MODULUS = _integers("modulus", "None", "moduli", "A prime, or one for each row.")
 _ROOT = _integers("root", "None", "roots", "The forward root, or one for each modulus.")
-_ORDER = Parameter("order", "_Order", '"natural"', "order=order", "The order of the spectrum.")
+_ORDER = Parameter("order", "_Order", '"natural"', ("order", "order"), "The order of the spectrum.")
 _SPECTRUM = Parameter("spectrum", "bool", "False", doc="Whether `b` is already transformed.")
 
 

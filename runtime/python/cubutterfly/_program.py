@@ -46,10 +46,12 @@ class Program:
         has_work = bool(shapes.axes) and 0 not in shapes.output
         passes = self._choose_passes(x, shapes, types, filters, in_place) if has_work else []
         self.plans = [LibraryPlan(each.workload, self._device, tuning) for each in passes]
-        self._steps = [
-            (plan, each.shape, arrays.dtype(each.dtype))
-            for plan, each in zip(self.plans, passes, strict=True)
-        ]
+        self._steps = []
+        before = self._input_copy or (arrays.is_packed(x) and (tuple(x.shape), x.dtype))
+        for plan, each in zip(self.plans, passes, strict=True):
+            after = (each.shape, arrays.dtype(each.dtype))
+            self._steps.append((plan, arrays.allocator(*after, is_alike=after == before)))
+            before = after
 
     def _choose_passes(
         self, x: Any, shapes: Geometry, types: Types, filters: int, in_place: bool
@@ -113,11 +115,11 @@ class Program:
         stream = 0 if self._waits else arrays.stream(self._device)
         source = arrays.address(x)
         filters = 0 if spectra is None else arrays.address(spectra)
-        for plan, shape, dtype in self._steps:
+        for plan, allocate in self._steps:
             if self._in_place or (out is not None and self._ends_in(out, plan, source, spectra)):
                 y = out
             else:
-                y = arrays.empty(x, shape, dtype)
+                y = allocate(x)
             target = arrays.address(y)
             if plan.workspace_bytes:
                 workspace = arrays.workspace(x, plan.workspace_bytes)

@@ -87,12 +87,13 @@ def _batched(info: Any, dims: Any, x: Tensor, spectra: Tensor | None, *fields: A
 
 def _remember(ctx: Any, request: Request, x: Tensor, spectra: Tensor | None) -> None:
     ctx.request, ctx.shape, ctx.dtype = request, x.shape, x.dtype
-    # The signal is needed only for the filter's gradient.
-    ctx.save_for_backward(x if spectra is not None and spectra.requires_grad else None, spectra)
+    if spectra is not None:
+        # The signal is needed only for the filter's gradient.
+        ctx.save_for_backward(x if spectra.requires_grad else None, spectra)
 
 
 def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
-    x, spectra = ctx.saved_tensors
+    x, spectra = ctx.saved_tensors or (None, None)
     shapes = geometry(ctx.request, ctx.shape, spectra is not None)
     request: Request = ctx.request._replace(axes=shapes.axes, sizes=shapes.lengths)
     if spectra is None:
@@ -183,4 +184,5 @@ class _Differentiable(torch.autograd.Function):
         return _apply(ctx.request, x_tangent, spectra) + _apply(ctx.request, x, spectra_tangent)
 
 
-call_differentiably: Callable[..., Tensor] = _Differentiable.apply
+# `Function.apply` wraps this in checks for `torch.func`, whose calls take the registered op.
+call_differentiably: Callable[..., Tensor] = super(torch.autograd.Function, _Differentiable).apply

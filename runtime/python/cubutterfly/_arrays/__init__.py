@@ -15,24 +15,21 @@ _of_namespace = cache(DLPackArrays)
 
 
 def library_of(x: Any) -> Arrays:
-    # Tensors stay clear of `_known`, since torch.compile would guard on its changing contents.
     torch = sys.modules.get("torch")
-    if torch is not None and isinstance(x, torch.Tensor):
-        from cubutterfly._arrays.torch_arrays import ARRAYS
-
-        return ARRAYS
-    return _known.get(type(x)) or _discover(x)
+    if torch is not None and torch.compiler.is_dynamo_compiling():
+        return _discover(x)  # the compiler would guard on the changing contents of `_known`
+    return _known.get(type(x)) or _known.setdefault(type(x), _discover(x))
 
 
 def _discover(x: Any) -> Arrays:
-    found: Arrays
+    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
+        from cubutterfly._arrays import torch_arrays
+
+        return torch_arrays.ARRAYS
     if "cupy" in sys.modules and isinstance(x, sys.modules["cupy"].ndarray):
         from cubutterfly._arrays import cupy_arrays
 
-        found = cupy_arrays.ARRAYS
-    elif hasattr(x, "__array_namespace__") and not isinstance(x, (np.ndarray, np.generic)):
-        found = _of_namespace(x.__array_namespace__())
-    else:
-        found = ndarrays.ARRAYS
-    _known[type(x)] = found
-    return found
+        return cupy_arrays.ARRAYS
+    if hasattr(x, "__array_namespace__") and not isinstance(x, (np.ndarray, np.generic)):
+        return _of_namespace(x.__array_namespace__())
+    return ndarrays.ARRAYS

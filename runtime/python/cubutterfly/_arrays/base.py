@@ -1,7 +1,7 @@
 """What the package needs from an array library."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from cubutterfly._cache import plan_cache
@@ -84,6 +84,10 @@ class Arrays(ABC):
             size == 1 or stride == packed
             for size, stride, packed in zip(shape, strides, packed_strides(shape), strict=True)
         )
+
+    def allocator(self, shape: Shape, dtype: Any, is_alike: bool) -> Callable[[Any], Any]:
+        """Makes a pass's result from its input, which `is_alike` in shape, layout and type."""
+        return lambda like: self.empty(like, shape, dtype)
 
     def workspace(self, like: Any, size: int) -> Any:
         return self.empty(like, (size,), self.namespace.uint8)

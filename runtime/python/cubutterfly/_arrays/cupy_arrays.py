@@ -1,6 +1,7 @@
 """CuPy's arrays, on its current stream and from its memory pool."""
 
 from collections.abc import Hashable
+from operator import attrgetter
 from typing import Any
 
 import cupy
@@ -15,6 +16,7 @@ _current_stream = cupy.cuda.get_current_stream
 
 class CuPyArrays(NdArrays):
     namespace = cupy
+    address: Any = attrgetter("data.ptr")
 
     def apply(
         self, request: Request, x: Any, spectra: Any, out: Any, program: Program | None = None
@@ -29,9 +31,6 @@ class CuPyArrays(NdArrays):
 
     def device(self, x: Any) -> int:
         return int(x.data.device_id)
-
-    def address(self, x: Any) -> Any:
-        return x.data.ptr
 
     def stream(self, device: int) -> Any:
         return _current_stream().ptr

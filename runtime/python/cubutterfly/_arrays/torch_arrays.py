@@ -1,6 +1,6 @@
 """PyTorch's tensors, on its current stream and from its allocator."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import torch
@@ -34,6 +34,7 @@ def _is_differentiated(x: torch.Tensor) -> bool:
 
 class TorchArrays(Arrays):
     namespace = torch
+    address: Any = staticmethod(torch.Tensor.data_ptr)
 
     def apply(
         self, request: Request, x: Any, spectra: Any, out: Any, program: Program | None = None
@@ -68,9 +69,6 @@ class TorchArrays(Arrays):
     def is_packed(self, x: Any) -> Any:
         return x.is_contiguous()
 
-    def address(self, x: Any) -> Any:
-        return x.data_ptr()
-
     def stream(self, device: int) -> int:
         return torch._C._cuda_getCurrentRawStream(device)
 
@@ -82,6 +80,10 @@ class TorchArrays(Arrays):
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         return like.new_empty(shape, dtype=dtype)
+
+    def allocator(self, shape: Shape, dtype: Any, is_alike: bool) -> Callable[[Any], Any]:
+        # With no shape or type to parse, `empty_like` takes half the time.
+        return torch.empty_like if is_alike else lambda like: like.new_empty(shape, dtype=dtype)
 
     def cast(self, x: Any, dtype: Any) -> Any:
         return x.to(dtype)
