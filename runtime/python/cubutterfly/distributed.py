@@ -199,7 +199,7 @@ def _default_root(order: int, prime: int) -> int:
     return pow(base, (prime - 1) // order, prime)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=2)  # a forward and an inverse table, each the size of a shard
 def _twiddles(
     request: Request,
     root: int | None,
