@@ -53,7 +53,7 @@ struct Bitwise {
       Matrix<Number> matrix{};
       if constexpr (R.table != kNoTable) {
         const auto* rows = table_at<Vector<Number, 2>>(tables, R.table) + 2 * stage;
-        const auto top = load_constant(rows), bottom = load_constant(rows + 1);
+        const auto top = load_entry(rows), bottom = load_entry(rows + 1);
         matrix = {top.part[0], top.part[1], bottom.part[0], bottom.part[1]};
       }
       const u32 distance = (R.inner ? 1 : Elements) << stage;

@@ -28,7 +28,7 @@ struct Fourier {
       Value powers[power_rows(R.radix)];
 #pragma unroll
       for (u32 row = 0; row < power_rows(R.radix); ++row) {
-        powers[row] = load_constant(column + row * R.done);
+        powers[row] = load_entry(column + row * R.done);
       }
 #pragma unroll
       for (u32 i = 1; i < R.radix; ++i) {

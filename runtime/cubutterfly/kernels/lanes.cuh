@@ -141,7 +141,7 @@ struct Walk {
 #pragma unroll
     for (u32 i = 0; i < Radix; ++i) {
       if (present(i))
-        values[i] = algebra.multiply(values[i], load_constant(factors + i * Span * kStep));
+        values[i] = algebra.multiply(values[i], load_entry(factors + i * Span * kStep));
     }
   }
 };

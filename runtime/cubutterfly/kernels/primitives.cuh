@@ -100,18 +100,6 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   }
 }
 
-// Reads memory that no kernel of the plan writes.
-template <class T>
-DEVICE T load_constant(const T* address) {
-  if constexpr (sizeof(T) == 4) {
-    return bit_cast<T>(__ldg(reinterpret_cast<const u32*>(address)));
-  } else if constexpr (sizeof(T) == 8) {
-    return bit_cast<T>(__ldg(reinterpret_cast<const uint2*>(address)));
-  } else {
-    return bit_cast<T>(__ldg(reinterpret_cast<const uint4*>(address)));
-  }
-}
-
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE u32 reverse_bits(u32 value) { return __brev(value); }

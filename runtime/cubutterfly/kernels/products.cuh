@@ -12,7 +12,7 @@ DEVICE void apply_factors(const Algebra& algebra, typename Algebra::Value (&valu
       F.every_element ? R.butterflies * R.radix : R.butterflies + power_rows(R.radix);
   const auto entry = [&](u64 table, u32 columns, u32 row, u32 column) {
     const u32 index = F.rows_adjacent ? column * kRows + row : row * columns + column;
-    return load_constant(table_at<Value>(algebra.tables, table) + index);
+    return load_entry(table_at<Value>(algebra.tables, table) + index);
   };
   const auto factor = [&](u32 row) {
     if constexpr (F.coarse_table == kNoTable) {
@@ -57,7 +57,7 @@ DEVICE void apply_spectrum(const Tile& tile, const Algebra& algebra, const Lane&
         table_at<typename Algebra::Value>(algebra.tables, kSpectrum.table) + first;
 #pragma unroll
     for (u32 i = 0; i < R.radix; ++i) {
-      values[i] = algebra.multiply(values[i], load_constant(factors + i * kDistance));
+      values[i] = algebra.multiply(values[i], load_entry(factors + i * kDistance));
     }
   } else {
     u64 offset = 0;

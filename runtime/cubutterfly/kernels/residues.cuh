@@ -91,7 +91,7 @@ struct Residues {
       const bool trivial = kFirst && block == 0;
       Twiddle twiddle{};
       if (!trivial) {
-        twiddle = load_constant(column + ((1u << Stage) - 1 + reversed(block, Stage)) * R.done);
+        twiddle = load_entry(column + ((1u << Stage) - 1 + reversed(block, Stage)) * R.done);
       }
 #pragma unroll
       for (u32 i = 0; i < kDistance; ++i) {

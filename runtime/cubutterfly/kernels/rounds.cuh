@@ -137,7 +137,7 @@ class RoundRunner {
       for (u32 i = 0; i < R.radix; ++i) {
         if constexpr (R.gather != kNoTable) {
           const u32* order = table_at<u32>(tile.arguments.tables, R.gather) + first;
-          x[i] = lane[load_constant(order + i * R.read_span)];
+          x[i] = lane[load_entry(order + i * R.read_span)];
         } else {
           x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
         }
@@ -155,7 +155,7 @@ class RoundRunner {
       for (u32 i = 0; i < R.radix; ++i) {
         if constexpr (R.scatter != kNoTable) {
           const u32* order = table_at<u32>(tile.arguments.tables, R.scatter) + first;
-          lane[load_constant(order + i * R.write_span)] = x[i];
+          lane[load_entry(order + i * R.write_span)] = x[i];
         } else {
           (lane + padded(kLayout, first))[padded(kLayout, i * R.write_span)] = x[i];
         }

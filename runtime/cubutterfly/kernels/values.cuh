@@ -94,6 +94,12 @@ DEVICE void store_value(Word* address, ValueOf<Word, Parts> value) {
   }
 }
 
+// An ordinary load, since the compiler would merge read-only ones across rounds, and spill.
+template <class Entry>
+DEVICE Entry load_entry(const Entry* address) {
+  return bit_cast<Entry>(load_global<Cache::kNormal, sizeof(Entry)>(address));
+}
+
 template <class Entry>
 DEVICE const Entry* table_at(const unsigned char* tables, u64 offset) {
   return reinterpret_cast<const Entry*>(tables + offset);

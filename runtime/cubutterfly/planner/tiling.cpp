@@ -10,7 +10,7 @@ namespace {
 
 constexpr u32 kWarp = 32, kMaxThreads = 1024, kMaxResident = 16;
 constexpr u32 kRegisterFile = 65536, kMaxRegisters = 255;
-constexpr u32 kSpareRegisters = 20;         // beside the values: addresses, twiddles
+constexpr u32 kSpareRegisters = 16;         // beside the values: addresses, twiddles
 constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
 constexpr u64 kMaxLanes = u64{1} << 30;
 
@@ -123,6 +123,11 @@ u64 threads_for(const Design& design, const Pass& pass) {
   return round_up(threads, kWarp);
 }
 
+// Each quarter of a multiprocessor has its own registers, and deals them out in eights.
+u64 resident_warps(u64 registers) {
+  return 4 * (kRegisterFile / 4 / kWarp / round_up(std::min<u64>(registers, kMaxRegisters), 8));
+}
+
 bool size_block(const Design& design, KernelDesign& kernel) {
   u64 threads = 0, shared = 0, held = 0;
   for (const Pass& pass : kernel.passes) threads = std::max(threads, threads_for(design, pass));
@@ -140,23 +145,22 @@ bool size_block(const Design& design, KernelDesign& kernel) {
   const Device& device = design.device;
   const u64 data_registers = held * design.value_bytes() / 4;
   const u64 least_registers = std::min<u64>(kMaxRegisters, data_registers + kSpareRegisters);
-  if (threads > kMaxThreads || threads * least_registers > kRegisterFile ||
+  if (threads > kMaxThreads || threads / kWarp > resident_warps(least_registers) ||
       shared + kReservedSharedBytes > device.shared_bytes_per_block) {
     return false;
   }
-  // The variant's registers are for its own share of values; a larger radix needs more.
+  // The variant's registers are for its own share of values, which other radices miss.
   const u64 share = design.thread_values() * design.value_bytes() / 4;
-  const u64 registers = std::min<u64>(
-      kMaxRegisters, design.variant.registers + 3 * (std::max(data_registers, share) - share) / 2);
+  const u64 wanted = std::max<u64>(least_registers, design.variant.registers + data_registers - std::min<u64>(share, design.variant.registers));
+  const u64 warps = threads / kWarp;
+  // Rounding up a little is better than leaving most of a block's registers unused.
+  const u64 by_registers = std::min((resident_warps(wanted) + warps / 3) / warps, resident_warps(least_registers) / warps);
   kernel.threads = static_cast<u32>(threads);
   kernel.shared_bytes = static_cast<u32>(shared);
   kernel.resident = static_cast<u32>(std::max<u64>(
-      1,
-      std::min({kRegisterFile / (round_up(threads, 4 * kWarp) / 2 + threads / 2) /
-                    round_up(registers, 8),
-                device.threads_per_multiprocessor / threads,
-                device.shared_bytes_per_multiprocessor / (shared * 17 / 16 + kReservedSharedBytes),
-                u64{kMaxResident}})));
+      1, std::min({by_registers, device.threads_per_multiprocessor / threads,
+                   device.shared_bytes_per_multiprocessor / (shared * 33 / 32 + kReservedSharedBytes),
+                   u64{kMaxResident}})));
   return true;
 }
 

@@ -90,11 +90,6 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   *static_cast<Bits<Bytes>*>(address) = bits;
 }
 
-template <class T>
-DEVICE T load_constant(const T* address) {
-  return bit_cast<T>(load_global<Cache::kNormal, sizeof(T)>(address));
-}
-
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64{a} * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 
