@@ -61,7 +61,8 @@ def is_installed(name: str) -> bool:
 def compile_with_nvrtc(source: str, folders: Sequence[Path], architecture: str) -> str:
     """The compiler's log if it rejects the source, and otherwise nothing."""
     nvrtc, program = _library("nvrtc"), _ffi.new("void**")
-    options = ["-std=c++20", f"-arch={architecture}", *(f"-I{folder}" for folder in folders)]
+    options = ["-std=c++20", "-default-device", f"-arch={architecture}"]
+    options += [f"-I{folder}" for folder in folders]
     texts = [_ffi.new("char[]", option.encode()) for option in options]
     nvrtc.nvrtcCreateProgram(program, source.encode(), b"plan.cu", 0, _ffi.NULL, _ffi.NULL)
     try:

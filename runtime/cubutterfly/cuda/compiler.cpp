@@ -14,6 +14,7 @@ namespace {
 
 constexpr char kVariable[] = "CUBUTTERFLY_NVRTC_LIBRARY";
 constexpr char kLanguageOption[] = "-std=c++20";
+constexpr char kLambdaOption[] = "-default-device";  // NVRTC 13.0 needs it for generic lambdas
 
 struct Nvrtc {
   SharedLibrary library;
@@ -103,7 +104,7 @@ std::string Compiler::compile(const std::string& source) const {
     check(get(program, bytes.data()));
     return bytes;
   };
-  const char* options[] = {architecture_option_.c_str(), kLanguageOption};
+  const char* options[] = {architecture_option_.c_str(), kLanguageOption, kLambdaOption};
   const nvrtcResult result = nvrtc.nvrtcCompileProgram(program, std::size(options), options);
   if (result != NVRTC_SUCCESS) {
     check(result, fetch(nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog));

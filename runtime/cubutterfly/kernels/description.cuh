@@ -99,6 +99,7 @@ enum class Format {
 struct Access {
   Format format = Format::kPlain;
   Cache cache = Cache::kNormal;
+  bool dense = false;  // a round of radix 1 finds the whole tile in one piece, in its own order
   bool ring = false;  // the batch digit is replaced by a slot of scratch rows
   u64 stride = 1;     // between positions, in elements
   u32 step = 1;       // the positions between a lane's values, which may be vectors

@@ -24,7 +24,7 @@ struct Fourier {
     if constexpr (R.inverse) exchange_parts(values);
     if constexpr (R.done > 1) {
       constexpr u32 kLow = low_powers(R.radix);
-      const Value* column = table_at<Value>(tables, R.table) + butterfly % R.done;
+      const Value* column = opaque(table_at<Value>(tables, R.table) + butterfly % R.done);
       Value powers[power_rows(R.radix)];
 #pragma unroll
       for (u32 row = 0; row < power_rows(R.radix); ++row) {

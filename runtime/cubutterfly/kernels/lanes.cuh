@@ -68,6 +68,15 @@ DEVICE Lane locate(const Tile& tile, u32 lane_in_tile) {
   return lane;
 }
 
+// The lanes that the workload has left, from the tile's first on.
+template <class P>
+DEVICE u32 lanes_from(const Tile& tile) {
+  constexpr u32 kGroupLanes = P::kPhase.group_lanes;
+  const u32 in_launch = tile.arguments.phases[P::kIndex].lanes - tile.group * kGroupLanes;
+  const u32 in_group = in_launch < kGroupLanes ? in_launch : kGroupLanes;
+  return in_group > tile.first_lane ? in_group - tile.first_lane : 0;
+}
+
 // Walks the values of one butterfly at one end of a phase.
 template <class P, bool Output, u32 Span>
 struct Walk {
@@ -83,7 +92,7 @@ struct Walk {
   static constexpr u32 kParts = kFormat == Format::kReal ? 1 : Algebra::kParts;
   static constexpr u32 kElementWords = kParts / Algebra::kElements;
 
-  Word* row;
+  Word *row, *start;
   u64 stride;  // between values, in words
   u32 first;
 
@@ -94,6 +103,20 @@ struct Walk {
     row = static_cast<Word*>(endpoint.data) + cursor.offset * kElementWords;
     stride = constant_or<kAccess.stride>(endpoint.stride) * kParts;
     first = cursor.position + element * kStep;
+    start = row + first * stride;
+  }
+
+  // The walk that many values on in memory. Only a dense end may ask.
+  DEVICE Walk further(u32 values) const {
+    Walk walk = *this;
+    walk.start += values * kParts;
+    return walk;
+  }
+
+  DEVICE Walk settled() const {
+    Walk walk = *this;
+    walk.start = opaque(start);
+    return walk;
   }
 
   DEVICE u32 position(u32 i) const { return first + i * Span * kStep; }
@@ -107,21 +130,22 @@ struct Walk {
     if constexpr (kReversedBits != 0) {
       return row + (reverse_bits(position(i)) >> (32 - kReversedBits)) * stride;
     }
-    return row + first * stride + static_cast<u64>(i * Span * kStep) * stride;
+    return start + static_cast<u64>(i * Span * kStep) * stride;
   }
 
   template <bool Wide>
-  DEVICE Value load(u32 i) const {
+  DEVICE Value load(u32 i, bool wanted) const {
+    wanted = wanted && present(i);
     if constexpr (kFormat == Format::kReal) {
-      return {{load_value<Word, 1, kCache, true>(address(i), present(i)).part[0], 0}};
+      return {{load_value<Word, 1, kCache, true>(address(i), wanted).part[0], 0}};
     } else if constexpr (kFormat == Format::kHermitian) {
       const bool mirrored = position(i) > kLimit / 2;
       const u32 stored = mirrored ? kLimit - position(i) : position(i);
-      Value value = load_value<Word, 2, kCache, true>(row + stored * stride, present(i));
+      Value value = load_value<Word, 2, kCache, true>(row + stored * stride, wanted);
       if (mirrored) value.part[1] = -value.part[1];
       return value;
     } else {
-      return load_value<Word, kParts, kCache, Wide>(address(i), present(i));
+      return load_value<Word, kParts, kCache, Wide>(address(i), wanted);
     }
   }
 
@@ -137,7 +161,7 @@ struct Walk {
 
   template <u32 Radix>
   DEVICE void chirp(const Algebra& algebra, Value (&values)[Radix]) const {
-    const Value* factors = table_at<Value>(algebra.tables, kChirp) + first;
+    const Value* factors = opaque(table_at<Value>(algebra.tables, kChirp) + first);
 #pragma unroll
     for (u32 i = 0; i < Radix; ++i) {
       if (present(i))

@@ -4,7 +4,6 @@
 #include "words.cuh"
 
 #define DEVICE __device__ __forceinline__
-#define DEVICE_TABLE __device__ constexpr
 #define KERNEL(symbol, threads, blocks_per_multiprocessor, Arguments)              \
   extern "C" __global__ void __launch_bounds__(threads, blocks_per_multiprocessor) \
       symbol(const __grid_constant__ Arguments arguments)
@@ -14,17 +13,32 @@ DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE void assume(bool fact) { __builtin_assume(fact); }
 
+// Hides how an address was computed, so that constant offsets from it cost no arithmetic.
+template <class T>
+DEVICE T* opaque(T* address) {
+  asm("" : "+l"(address));
+  return address;
+}
+
 DEVICE void sync_block() { __syncthreads(); }
-DEVICE void sync_warp() { __syncwarp(); }
-DEVICE u32 shuffle_xor(u32 value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }
 
 DEVICE unsigned char* shared_memory() {
   extern __shared__ __align__(16) unsigned char bytes[];
   return bytes;
 }
 
-// Every thread of the cluster arrives, and later waits; writes before the one show after the other.
-DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+// Every thread of the cluster arrives, and later waits. This orders accesses to shared memory
+// only, which spares the fence that a plain arrival puts on all of the GPU's memory.
+DEVICE void cluster_arrive() {
+#if __CUDACC_VER_MAJOR__ >= 13
+  asm volatile(
+      "fence.release.sync_restrict::shared::cta.cluster;\n"
+      "barrier.cluster.arrive.relaxed;" ::: "memory");
+#else
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+#endif
+}
+
 DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
 // The same place in the shared memory of another block of the cluster.

@@ -43,7 +43,7 @@ struct Residues {
   template <Round R>
   DEVICE void butterfly(Value (&values)[R.radix], u32 butterfly) const {
     if constexpr (R.radix > 1) {
-      stages<R, 0>(values, table_at<Twiddle>(tables, R.table) + butterfly % R.done);
+      stages<R, 0>(values, opaque(table_at<Twiddle>(tables, R.table) + butterfly % R.done));
       Value sorted[R.radix];
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) sorted[i] = values[reversed(i, log2_of(R.radix))];

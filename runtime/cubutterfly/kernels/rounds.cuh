@@ -80,23 +80,40 @@ class RoundRunner {
     }
   }
 
+  // Calls `body(walk, x, present)` for each butterfly, with its place at one end in global memory.
+  template <bool Output, class Body>
+  static DEVICE void each_walk(const Tile& tile, Registers& values, Body body) {
+    using End = Walk<P, Output, Output ? R.write_span : R.read_span>;
+    if constexpr (End::kAccess.dense) {
+      const u32 lanes_left = lanes_from<P>(tile);
+      const u32 items = (lanes_left < kLanes ? lanes_left : kLanes) * R.butterflies;
+      const End first = End(tile, locate<P>(tile, 0), 0).further(thread_index()).settled();
+#pragma unroll
+      for (u32 step = 0; step < kSteps; ++step) {
+        body(first.further(step * kThreads), values[step], thread_index() + step * kThreads < items);
+      }
+    } else {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        const Lane lane = locate<P>(tile, place.lane);
+        const u32 element = first_of<Output ? R.write_span : R.read_span>(place);
+        body(End(tile, lane, element).settled(), x, !Output || lane.active);
+      });
+    }
+  }
+
   static DEVICE void read_global(const Tile& tile, Registers& values) {
     by_alignment<Algebra>(tile.arguments.phases[P::kIndex].input.data, [&]<bool Wide>() {
-      each_butterfly(values, [&](Butterfly& x, Place place) {
-        const Walk<P, false, R.read_span> walk(tile, locate<P>(tile, place.lane),
-                                               first_of<R.read_span>(place));
+      each_walk<false>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
 #pragma unroll
-        for (u32 i = 0; i < R.radix; ++i) x[i] = walk.template load<Wide>(i);
+        for (u32 i = 0; i < R.radix; ++i) x[i] = walk.template load<Wide>(i, present);
       });
     });
   }
 
   static DEVICE void write_global(const Tile& tile, Registers& values) {
     by_alignment<Algebra>(tile.arguments.phases[P::kIndex].output.data, [&]<bool Wide>() {
-      each_butterfly(values, [&](Butterfly& x, Place place) {
-        const Lane lane = locate<P>(tile, place.lane);
-        if (!lane.active) return;
-        const Walk<P, true, R.write_span> walk(tile, lane, first_of<R.write_span>(place));
+      each_walk<true>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
+        if (!present) return;
 #pragma unroll
         for (u32 i = 0; i < R.radix; ++i) walk.template store<Wide>(i, x[i]);
       });
@@ -136,7 +153,7 @@ class RoundRunner {
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
         if constexpr (R.gather != kNoTable) {
-          const u32* order = table_at<u32>(tile.arguments.tables, R.gather) + first;
+          const u32* order = opaque(table_at<u32>(tile.arguments.tables, R.gather) + first);
           x[i] = lane[load_entry(order + i * R.read_span)];
         } else {
           x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
@@ -154,7 +171,7 @@ class RoundRunner {
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
         if constexpr (R.scatter != kNoTable) {
-          const u32* order = table_at<u32>(tile.arguments.tables, R.scatter) + first;
+          const u32* order = opaque(table_at<u32>(tile.arguments.tables, R.scatter) + first);
           lane[load_entry(order + i * R.write_span)] = x[i];
         } else {
           (lane + padded(kLayout, first))[padded(kLayout, i * R.write_span)] = x[i];

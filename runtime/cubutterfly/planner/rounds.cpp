@@ -77,6 +77,26 @@ u64 run_with_span(const Contiguity& contiguity, u32 lanes, u32 span) {
   return contiguity.columns * (contiguity.follows ? span : 1);
 }
 
+// Whether a staging round's items, in their order, are consecutive values in memory.
+bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
+  const View& view = end == 0 ? pass.from : pass.to;
+  const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
+  if (access.limit != 0 || access.reversed_bits != 0 || access.format == Format::kHandoff) return false;
+  const u64 position = view.strides[pass.axis.index] * design.elements;
+  std::vector<std::pair<u64, u64>> counts_and_strides;
+  for (const Dimension& d : pass.dimensions) {
+    counts_and_strides.emplace_back(d.count, d.strides[end] + d.positions[end] * position);
+  }
+  if (columns > 1 && columns != pass.dimensions.front().count) return false;
+  counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(), access.step * position);
+  u64 expected = design.elements;
+  for (const auto& [count, stride] : counts_and_strides) {
+    if (stride != expected) return false;
+    expected *= count;
+  }
+  return view.strides[pass.axis.index] == 1 || design.elements == 1;
+}
+
 }  // namespace
 
 Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
@@ -130,7 +150,9 @@ bool plan_rounds(const Design& design, Pass& pass) {
   staging.read_span = staging.write_span = staging.butterflies;
   for (const int end : {0, 1}) {
     staging.columns = columns[end];
-    if (staged[end]) rounds.insert(end == 0 ? rounds.begin() : rounds.end(), staging);
+    if (!staged[end]) continue;
+    rounds.insert(end == 0 ? rounds.begin() : rounds.end(), staging);
+    (end == 0 ? phase.input : phase.output).dense = is_dense(design, pass, end, columns[end]);
   }
   if (rounds.size() > kMaxRounds) return false;
   phase.round_count = static_cast<u32>(rounds.size());

@@ -81,7 +81,7 @@ std::string spell(const Round& value) {
 }
 
 std::string spell(const Access& value) {
-  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(ring) MEMBER(stride) MEMBER(step)
+  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(stride) MEMBER(step)
       MEMBER(limit) MEMBER(reversed_bits) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
 }
 

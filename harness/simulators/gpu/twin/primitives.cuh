@@ -48,6 +48,11 @@ DEVICE u32 thread_index() { return gpusim::machine->thread_index; }
 DEVICE u32 block_index() { return gpusim::machine->block_index; }
 DEVICE void assume(bool fact) { gpusim::require(fact, "an assumption is false"); }
 
+template <class T>
+DEVICE T* opaque(T* address) {
+  return address;
+}
+
 DEVICE void sync_block() { gpusim::machine->sync_block(); }
 DEVICE void sync_warp() { gpusim::machine->sync_warp(); }
 DEVICE u32 shuffle_xor(u32 value, u32 mask) {
