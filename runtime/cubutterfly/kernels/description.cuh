@@ -100,12 +100,13 @@ struct Access {
   Format format = Format::kPlain;
   Cache cache = Cache::kNormal;
   bool dense = false;  // a round of radix 1 finds the whole tile in one piece, in its own order
-  bool ring = false;  // the batch digit is replaced by a slot of scratch rows
-  u64 stride = 1;     // between positions, in elements
-  u32 step = 1;       // the positions between a lane's values, which may be vectors
-  u32 limit = 0;      // if not 0, positions from here on read as zero and are not written
+  bool ring = false;   // the batch digit is replaced by a slot of scratch rows
+  u64 stride = 1;      // between positions, in elements
+  u32 step = 1;        // the positions between a lane's values, which may be vectors
+  u32 limit = 0;       // if not 0, positions from here on read as zero and are not written
   u32 reversed_bits = 0;
-  u64 chirp = kNoTable;  // a factor for each position
+  bool filtered = false;  // each position is multiplied by that bin of the caller's spectrum
+  u64 chirp = kNoTable;   // a factor for each position
   u64 strides[kMaxDimensions] = {};
   u32 positions[kMaxDimensions] = {};
 };

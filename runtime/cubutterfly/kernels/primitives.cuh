@@ -33,7 +33,8 @@ DEVICE void cluster_arrive() {
 #if __CUDACC_VER_MAJOR__ >= 13
   asm volatile(
       "fence.release.sync_restrict::shared::cta.cluster;\n"
-      "barrier.cluster.arrive.relaxed;" ::: "memory");
+      "barrier.cluster.arrive.relaxed;" ::
+          : "memory");
 #else
   asm volatile("barrier.cluster.arrive;" ::: "memory");
 #endif

@@ -13,15 +13,17 @@ DEVICE void apply_factors(const Algebra& algebra, typename Algebra::Value (&valu
   // Rows are counted from `first`, which is the butterfly's own row or else 0.
   const auto entry = [&](u64 table, u32 columns, u32 column, u32 first, u32 row) {
     const u32 row_step = F.rows_adjacent ? 1 : columns, column_step = F.rows_adjacent ? kRows : 1;
-    const Value* start = table_at<Value>(algebra.tables, table) + (first * row_step + column * column_step);
+    const Value* start =
+        table_at<Value>(algebra.tables, table) + (first * row_step + column * column_step);
     return load_entry(opaque(start) + row * row_step);
   };
   const auto factor = [&](u32 first, u32 row) {
     if constexpr (F.coarse_table == kNoTable) {
       return entry(F.table, F.columns, prefix, first, row);
     } else {
-      return algebra.multiply(entry(F.coarse_table, F.coarse_columns, prefix / F.columns, first, row),
-                              entry(F.table, F.columns, prefix % F.columns, first, row));
+      return algebra.multiply(
+          entry(F.coarse_table, F.coarse_columns, prefix / F.columns, first, row),
+          entry(F.table, F.columns, prefix % F.columns, first, row));
     }
   };
   if constexpr (F.every_element) {
@@ -45,39 +47,50 @@ DEVICE void apply_factors(const Algebra& algebra, typename Algebra::Value (&valu
   }
 }
 
+// Multiplies value i by bin `first + i * Distance` of the caller's spectrum, if that is below
+// `End`.
+template <class P, u64 Distance, u64 End, class Algebra, u32 Radix>
+DEVICE void apply_filter(const Tile& tile, const Algebra& algebra, const Lane& lane,
+                         typename Algebra::Value (&values)[Radix], u32 first) {
+  using Word = typename Algebra::Word;
+  constexpr u32 kParts = Algebra::kParts;
+  constexpr u32 kLength = P::kPhase.spectrum.length, kMirror = P::kPhase.spectrum.mirror;
+  const Word* bins = static_cast<const Word*>(tile.arguments.spectra);
+  if constexpr (kLength != 0) {
+    const Cycle filters = tile.arguments.filters;
+    bins += static_cast<u64>((filters.first + lane.batch) % filters.count) * kLength * kParts;
+  }
+  const Word* start = opaque(bins + static_cast<u64>(first) * kParts);
+  by_alignment<Algebra>(tile.arguments.spectra, [&]<bool Wide>() {
+#pragma unroll
+    for (u32 i = 0; i < Radix; ++i) {
+      const u64 bin = first + i * Distance;
+      if (End != 0 && bin >= End) continue;
+      const bool mirrored = kMirror != 0 && bin > kMirror / 2;
+      const Word* address =
+          mirrored ? bins + (kMirror - bin) * kParts : start + i * Distance * kParts;
+      auto factor = load_value<Word, kParts, Cache::kNormal, Wide>(address);
+      if (mirrored) factor.part[kParts - 1] = -factor.part[kParts - 1];
+      values[i] = algebra.filter(values[i], factor);
+    }
+  });
+}
+
 template <class P, Round R, class Algebra>
 DEVICE void apply_spectrum(const Tile& tile, const Algebra& algebra, const Lane& lane,
                            typename Algebra::Value (&values)[R.radix], u32 butterfly) {
-  using Word = typename Algebra::Word;
   constexpr Spectrum kSpectrum = P::kPhase.spectrum;
   constexpr u64 kDistance = static_cast<u64>(R.read_span) * kSpectrum.element_step;
-  const u32 first =
-      lane.prefix * kSpectrum.prefix_step +
-      first_element(butterfly, R.butterflies, R.radix, R.read_span) * kSpectrum.element_step;
-  if constexpr (kSpectrum.table != kNoTable) {
-    const auto* factors =
-        opaque(table_at<typename Algebra::Value>(algebra.tables, kSpectrum.table) + first);
+  const u32 element = first_element(butterfly, R.butterflies, R.radix, R.read_span);
+  const u32 first = lane.prefix * kSpectrum.prefix_step + element * kSpectrum.element_step;
+  if constexpr (kSpectrum.table == kNoTable) {
+    apply_filter<P, kDistance, 0>(tile, algebra, lane, values, first);
+  } else {
+    using Value = typename Algebra::Value;
+    const Value* factors = opaque(table_at<Value>(algebra.tables, kSpectrum.table) + first);
 #pragma unroll
     for (u32 i = 0; i < R.radix; ++i) {
       values[i] = algebra.multiply(values[i], load_entry(factors + i * kDistance));
     }
-  } else {
-    u64 offset = 0;
-    if constexpr (kSpectrum.length != 0) {
-      const Cycle filters = tile.arguments.filters;
-      offset += static_cast<u64>((filters.first + lane.batch) % filters.count) * kSpectrum.length;
-    }
-    const Word* words = static_cast<const Word*>(tile.arguments.spectra) + offset * Algebra::kParts;
-    by_alignment<Algebra>(tile.arguments.spectra, [&]<bool Wide>() {
-#pragma unroll
-      for (u32 i = 0; i < R.radix; ++i) {
-        const u64 bin = first + i * kDistance;
-        const bool mirrored = kSpectrum.mirror != 0 && bin > kSpectrum.mirror / 2;
-        const Word* address = words + (mirrored ? kSpectrum.mirror - bin : bin) * Algebra::kParts;
-        auto factor = load_value<Word, Algebra::kParts, Cache::kNormal, Wide>(address);
-        if (mirrored) factor.part[Algebra::kParts - 1] = -factor.part[Algebra::kParts - 1];
-        values[i] = algebra.filter(values[i], factor);
-      }
-    });
   }
 }

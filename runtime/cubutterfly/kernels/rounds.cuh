@@ -90,7 +90,8 @@ class RoundRunner {
       const End first = End(tile, locate<P>(tile, 0), 0).further(thread_index()).settled();
 #pragma unroll
       for (u32 step = 0; step < kSteps; ++step) {
-        body(first.further(step * kThreads), values[step], thread_index() + step * kThreads < items);
+        body(first.further(step * kThreads), values[step],
+             thread_index() + step * kThreads < items);
       }
     } else {
       each_butterfly(values, [&](Butterfly& x, Place place) {
@@ -186,7 +187,13 @@ class RoundRunner {
       const Lane lane = locate<P>(tile, place.lane);
       const Algebra algebra(tile.arguments, lane.batch);
       if constexpr (kFirst && P::kPhase.input.chirp != kNoTable) {
-        Walk<P, false, R.read_span>(tile, lane, first_of<R.read_span>(place)).chirp(algebra, x);
+        using End = Walk<P, false, R.read_span>;
+        const End walk(tile, lane, first_of<R.read_span>(place));
+        walk.chirp(algebra, x);
+        if constexpr (End::kAccess.filtered) {
+          apply_filter<P, R.read_span * End::kStep, End::kLimit>(tile, algebra, lane, x,
+                                                                 walk.first);
+        }
       }
       if constexpr (R.before.table != kNoTable) {
         apply_factors<R.before, R>(algebra, x, place.butterfly, lane.prefix);

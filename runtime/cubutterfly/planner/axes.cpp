@@ -57,7 +57,7 @@ bool choose_methods(const Design& design, std::vector<Axis>& axes) {
   };
   const bool needed = !std::ranges::all_of(axes, direct);
   if (wanted == Method::kDirect) return !needed;
-  if (design.workload.spectra != 0) return false;
+  if (design.workload.spectra != 0 && (!needed || wanted != Method::kBluestein)) return false;
   for (Axis& axis : axes) {
     if (needed ? direct(axis) : std::has_single_bit(axis.length)) continue;
     const bool rader = wanted == Method::kRader && !design.modular() &&
@@ -78,6 +78,7 @@ bool choose_methods(const Design& design, std::vector<Axis>& axes) {
 Axis axis_of(const Workload& workload, u32 index) {
   Axis axis;
   axis.index = index;
+  axis.inverse = workload.inverse;
   axis.length = workload.lengths[index];
   if (merges_axes(workload)) {
     axis.length *= workload.lengths[1];
@@ -156,6 +157,13 @@ std::vector<Axis> plan_axes(Design& design) {
   }
   const auto too_long = [](const Axis& axis) { return axis.length > kLongestAxis; };
   if (std::ranges::any_of(axes, too_long) || !choose_methods(design, axes)) return {};
+  if (workload.spectra != 0 && axes[0].method == Method::kBluestein) {
+    // Bluestein's own convolution takes the turn, so this one needs two whole transforms.
+    Axis back = axes[0];
+    back.inverse = back.filtered = true;
+    back.from = axes[0].to = add_scratch(design, axes[0].from, {back.length, 1});
+    axes.push_back(back);
+  }
   return axes;
 }
 

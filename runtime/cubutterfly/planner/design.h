@@ -33,7 +33,9 @@ struct Axis {
   u64 length = 1;  // in elements
   u64 size = 1;    // what the butterflies span: padded for Bluestein, one short for Rader
   u32 paley = 1;
-  u64 others = 1;  // the lines along the other axis
+  bool inverse = false;
+  bool filtered = false;  // its input is multiplied by the caller's spectrum
+  u64 others = 1;         // the lines along the other axis
   View from, to;
   u32 input_limit = 0, output_limit = 0;
 };

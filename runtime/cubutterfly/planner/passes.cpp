@@ -124,6 +124,7 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
   }
   Pass &first = passes.front(), &last = passes.back();
   first.phase.input.limit = axis.input_limit;
+  first.phase.input.filtered = axis.filtered;
   last.phase.output.limit = axis.output_limit;
   if (workload.bit_reversed && !convolves) {
     Access& spectrum = workload.inverse ? first.phase.input : last.phase.output;
@@ -162,28 +163,31 @@ void share_scale(const Design& design, std::vector<Pass>& passes) {
   for (Pass& pass : passes) pass.phase.scaled = pass.scale != 1;
 }
 
-u32 digits_wanted(const Design& design, const Axis& axis, bool plane) {
+// With `several` axes, a skeleton's passes may be whole axes.
+u32 digits_wanted(const Design& design, const Axis& axis, bool several) {
   if (design.variant.skeleton != Skeleton::kPasses) {
-    return plane || design.variant.skeleton == Skeleton::kTile ? 1 : 2;
+    return several || design.variant.skeleton == Skeleton::kTile ? 1 : 2;
   }
-  const bool along_rows = axis.from.strides[axis.index] < axis.from.strides[1 - axis.index];
-  const u64 tile = along_rows ? axis.size / 2 : axis.size * design.run_values();
-  const bool whole =
-      plane && (tile <= design.tile_values() * 5 / 4 || axis.method == Method::kRader);
-  return whole ? 1 : count_digits(design, axis);
+  const bool along_rows = axis.from.strides[axis.index] <= axis.from.strides[1 - axis.index];
+  const u64 tile = along_rows ? axis.size : axis.size * design.run_values();
+  const u64 room = std::min(design.tile_values() * (along_rows ? 10 : 5) / 4, design.most_values());
+  return several && (tile <= room || axis.method == Method::kRader) ? 1
+                                                                    : count_digits(design, axis);
 }
 
 }  // namespace
 
 std::optional<std::vector<Pass>> split_into_passes(Design& design) {
   const std::vector<Axis> axes = plan_axes(design);
-  const bool plane = axes.size() == 2;
+  const bool plane = axes.size() == 2 && axes[0].index != axes[1].index;
+  const bool several = axes.size() > 1;
+  if (several && !plane && design.variant.skeleton != Skeleton::kPasses) return {};
   std::vector<Pass> passes;
   for (const Axis& axis : axes) {
-    const u32 count = digits_wanted(design, axis, plane);
+    const u32 count = digits_wanted(design, axis, several);
     if (count > 1 && axis.method == Method::kRader) return {};
     Digits digits = choose_digits(design, axis, count);
-    if (digits.empty() && plane) digits = choose_digits(design, axis, 1);
+    if (digits.empty() && several) digits = choose_digits(design, axis, 1);
     if (digits.empty()) return {};
     std::ranges::move(axis_passes(design, axis, digits, plane), std::back_inserter(passes));
   }

@@ -81,14 +81,16 @@ u64 run_with_span(const Contiguity& contiguity, u32 lanes, u32 span) {
 bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
   const View& view = end == 0 ? pass.from : pass.to;
   const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
-  if (access.limit != 0 || access.reversed_bits != 0 || access.format == Format::kHandoff) return false;
+  if (access.limit != 0 || access.reversed_bits != 0 || access.format == Format::kHandoff)
+    return false;
   const u64 position = view.strides[pass.axis.index] * design.elements;
   std::vector<std::pair<u64, u64>> counts_and_strides;
   for (const Dimension& d : pass.dimensions) {
     counts_and_strides.emplace_back(d.count, d.strides[end] + d.positions[end] * position);
   }
   if (columns > 1 && columns != pass.dimensions.front().count) return false;
-  counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(), access.step * position);
+  counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(),
+                             access.step * position);
   u64 expected = design.elements;
   for (const auto& [count, stride] : counts_and_strides) {
     if (stride != expected) return false;

@@ -82,7 +82,7 @@ std::string spell(const Round& value) {
 
 std::string spell(const Access& value) {
   return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(stride) MEMBER(step)
-      MEMBER(limit) MEMBER(reversed_bits) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
+      MEMBER(limit) MEMBER(reversed_bits) MEMBER(filtered) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
 }
 
 std::string spell(const Spectrum& value) {

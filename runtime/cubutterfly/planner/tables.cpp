@@ -28,14 +28,17 @@ std::span<Round> computing_rounds(Pass& pass) {
   return rounds.back().radix == 1 ? rounds.first(rounds.size() - 1) : rounds;
 }
 
+// Says how the caller's spectra are stored. A turn that has a table of its own overrides the steps.
 void describe_spectra(const Design& design, Pass& pass) {
   const Workload& workload = design.workload;
   const bool halved = workload.op->real_signal;
-  const auto length = static_cast<u32>(halved ? pass.axis.size / 2 + 1 : pass.axis.size);
+  const auto bins = static_cast<u32>(pass.axis.length / design.elements);
   pass.phase.spectrum = {.prefix_step = 1,
                          .element_step = design.cyclic() ? pass.prefixes : 1,
-                         .length = workload.spectra > 1 ? length : 0,
-                         .mirror = halved ? static_cast<u32>(pass.axis.size) : 0};
+                         .length = workload.spectra == 1 ? 0
+                                   : halved              ? bins / 2 + 1
+                                                         : bins,
+                         .mirror = halved ? bins : 0};
 }
 
 // The tables of one pass of an FFT or an NTT.
@@ -132,6 +135,7 @@ class CyclicTables {
   void spectrum(Pass& pass, std::vector<Element> kernel, Element scale) {
     const std::vector<Element> bins = host_transform(field_, inner_, std::move(kernel));
     pass.phase.spectrum.prefix_step = pass.length;
+    pass.phase.spectrum.element_step = 1;
     pass.phase.spectrum.table = table(bins.size(), [&](u64 i) {
       return field_.multiply(bins[i / pass.length + i % pass.length * pass.prefixes], scale);
     });
@@ -140,11 +144,12 @@ class CyclicTables {
   // j k = T(j + 1) + T(k) - T(k - j) with T(n) = n (n - 1) / 2, which needs no square root of w.
   void bluestein(Pass& pass) {
     const u64 length = pass.axis.length, size = pass.axis.size;
-    const bool inverse = design_.workload.inverse;
+    const bool inverse = pass.axis.inverse;
     const auto triangle = [](u64 n) { return n * (n - 1) / 2; };
     if (pass.opens) {
       chirp_ = table(length + 1, [&](u64 n) { return own_.at(triangle(n), inverse); });
       pass.phase.input.chirp = chirp_ + design_.value_bytes();
+      if (pass.axis.filtered) describe_spectra(design_, pass);
     }
     if (pass.closes) pass.phase.output.chirp = chirp_;
     if (!pass.turns) return;
@@ -154,7 +159,7 @@ class CyclicTables {
       if (d > 0) kernel[size - d] = own_.at(triangle(d + 1), !inverse);
     }
     spectrum(pass, std::move(kernel),
-             field_.reciprocal(kModular && inverse ? size * length : size));
+             field_.reciprocal(kModular && design_.workload.inverse ? size * length : size));
   }
 
   // With a generator g, X[g^-m] - x[0] is the cyclic convolution of x[g^q] with w^(g^-t).
@@ -175,8 +180,7 @@ class CyclicTables {
     first.gather = permutation(powers_of(generator));
     last.scatter = permutation(backwards);
     std::vector<Element> kernel;
-    for (const u32 exponent : backwards)
-      kernel.push_back(own_.at(exponent, design_.workload.inverse));
+    for (const u32 exponent : backwards) kernel.push_back(own_.at(exponent, pass.axis.inverse));
     spectrum(pass, std::move(kernel), field_.reciprocal(size));
   }
 

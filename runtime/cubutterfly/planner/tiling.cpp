@@ -40,8 +40,10 @@ u64 fewest_lanes(const Design& design, const Pass& pass) {
 }
 
 u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
-  const u64 lanes = std::max(fewest_lanes(design, pass),
-                             std::bit_floor(std::min<u64>(tile_values * 5 / 4, design.most_values()) / pass.lane_length()));
+  const u64 lanes =
+      std::max(fewest_lanes(design, pass),
+               std::bit_floor(std::min<u64>(tile_values * 5 / 4, design.most_values()) /
+                              pass.lane_length()));
   const u64 columns = contiguity_of(design, pass, 0).columns;
   const bool whole_groups = columns < lanes && !pass.dimensions.front().runtime_count;
   return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
@@ -151,16 +153,20 @@ bool size_block(const Design& design, KernelDesign& kernel) {
   }
   // The variant's registers are for its own share of values, which other radices miss.
   const u64 share = design.thread_values() * design.value_bytes() / 4;
-  const u64 wanted = std::max<u64>(least_registers, design.variant.registers + data_registers - std::min<u64>(share, design.variant.registers));
+  const u64 wanted =
+      std::max<u64>(least_registers, design.variant.registers + data_registers -
+                                         std::min<u64>(share, design.variant.registers));
   const u64 warps = threads / kWarp;
   // Rounding up a little is better than leaving most of a block's registers unused.
-  const u64 by_registers = std::min((resident_warps(wanted) + warps / 3) / warps, resident_warps(least_registers) / warps);
+  const u64 by_registers = std::min((resident_warps(wanted) + warps / 3) / warps,
+                                    resident_warps(least_registers) / warps);
   kernel.threads = static_cast<u32>(threads);
   kernel.shared_bytes = static_cast<u32>(shared);
   kernel.resident = static_cast<u32>(std::max<u64>(
-      1, std::min({by_registers, device.threads_per_multiprocessor / threads,
-                   device.shared_bytes_per_multiprocessor / (shared * 33 / 32 + kReservedSharedBytes),
-                   u64{kMaxResident}})));
+      1,
+      std::min({by_registers, device.threads_per_multiprocessor / threads,
+                device.shared_bytes_per_multiprocessor / (shared * 33 / 32 + kReservedSharedBytes),
+                u64{kMaxResident}})));
   return true;
 }
 
