@@ -44,7 +44,9 @@ def read_blob(file: bytes, offset: int, declared: Type) -> Array:
 
 def blob_file(tensor: Array) -> bytes:
     """A file of one tensor, for BLOBFILE with offset 64."""
-    code = {DTYPES[name]: code for name, code in _TYPE_CODES.items()}[tensor.dtype]
+    code = {DTYPES[name]: code for name, code in _TYPE_CODES.items()}.get(tensor.dtype)
+    if code is None:
+        raise ValueError(f"is {tensor.dtype}, but a weight file holds {', '.join(_TYPE_CODES)}")
     record = _RECORD.pack(_SENTINEL, code, tensor.nbytes, _FILE_HEADER.size + _RECORD.size)
     return _FILE_HEADER.pack(1, _VERSION) + record + tensor.tobytes()
 

@@ -22,6 +22,15 @@ def rounded(value: Value, dtype: str) -> Value:
     return exact.astype(np.float32) if dtype == "fp16" else exact
 
 
+def as_type(array: Array, declared: Type) -> Array:
+    """A user's array in a declared type. It may be flat, or lack axes of extent 1."""
+    shapes = (tuple(n for n in declared.shape if n != 1), (declared.size,))
+    if array.dtype.kind not in "biuf" or array.squeeze().shape not in shapes:
+        raise ValueError(f"is {declared}, but its array is {array.dtype} {array.shape}")
+    with np.errstate(all="ignore"):
+        return array.reshape(declared.shape).astype(DTYPES[declared.dtype], copy=False)
+
+
 def evaluate(statement: Statement, value_of: Callable[[Operand], Value]) -> list[Value]:
     """The statement's results before rounding. Raises MilError."""
     arguments: dict[str, Value | tuple[Value, ...]] = {}

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from opwright.generator.constraints.chips import GENERIC
 from opwright.harness.mil import blobs
 from opwright.harness.mil.checker import check
-from opwright.harness.mil.evaluation import Value, evaluate, rounded
+from opwright.harness.mil.evaluation import Value, as_type, evaluate, rounded
 from opwright.harness.mil.findings import MilError, refusal
 from opwright.harness.mil.ops import MAX_ELEMENTS
 from opwright.harness.mil.syntax import DTYPES, Array, Blob, Operand, Program, Statement, Variable
@@ -61,7 +61,7 @@ class Executable:
             self._layers.append(statement)
 
     def run(self, inputs: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        """The outputs by name. An input may be flat, or lack axes of extent 1."""
+        """The outputs by name."""
         names = [variable.name for variable in self.inputs]
         if sorted(inputs) != names:
             reason = f"the program takes {', '.join(names)}, not {', '.join(inputs) or 'nothing'}"
@@ -81,9 +81,8 @@ def _execute(statement: Statement, values: dict[Operand, Value]) -> None:
 
 
 def _fit(array: Array, variable: Variable) -> Value:
-    declared = variable.type
-    shapes = (tuple(n for n in declared.shape if n != 1), (declared.size,))
-    if array.dtype.kind not in "biuf" or array.squeeze().shape not in shapes:
-        reason = f"`{variable.name}` is {declared}, but its array is {array.dtype} {array.shape}"
-        raise refusal(variable.line, reason, "give real numbers in that shape")
-    return rounded(array.reshape(declared.shape), declared.dtype)
+    try:
+        return rounded(as_type(array, variable.type), variable.type.dtype)
+    except ValueError as error:
+        way_out = "give real numbers in that shape"
+        raise refusal(variable.line, f"`{variable.name}` {error}", way_out) from None

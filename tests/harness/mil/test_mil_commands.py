@@ -70,6 +70,8 @@ def test_run_takes_and_writes_npy_files(inputs):
         (["a.npy"], "one .npy file for each input: a, b"),
         (["a.npy", "c=b.npy"], "`c` is repeated, or is not one of a, b"),
         (["wide.npy", "b.npy"], "its array is float64 (32, 4)"),
+        (["a.npy", "b.npy", "--weight", "v.bin=a.npy"], "one of: @model_path/weights/w.bin"),
+        (["a.npy", "b.npy", "--weight", "w.bin=a.npy"], "w.bin is tensor<fp16, [1, 4, 1, 1]>, but"),
         (["model.mil", "b.npy"], "model.mil is not a .npy file"),
         (["a.npy", "b.npy", "--chip", "m44"], "did you mean `m4`?"),
     ],
@@ -78,6 +80,12 @@ def test_run_names_a_bad_argument(arguments, message):
     result = opwright("run", "model.mil", *arguments)
     assert result.exit_code != 0
     assert message in result.output
+
+
+def test_run_takes_a_weight_as_a_npy_file():
+    np.save("w", np.arange(4))
+    assert opwright("run", "model.mil", "a.npy", "b.npy", "--weight", "w.bin=w.npy").exit_code == 0
+    np.testing.assert_array_equal(np.load("y.npy").squeeze(), np.arange(4)[:, None] * (A - 1))
 
 
 def test_run_never_overwrites_an_input():

@@ -8,6 +8,8 @@ import typer
 
 from opwright.generator.constraints.chips import GENERIC
 from opwright.harness import mil
+from opwright.harness.mil.blobs import ROOT
+from opwright.harness.mil.evaluation import as_type
 from opwright.harness.mil.rulebook import generated_rulebook
 from opwright.harness.mil.syntax import Array
 
@@ -72,6 +74,13 @@ def run(
         ),
     ] = None,
     out: Annotated[Path, typer.Option(help="The folder for each output's NAME.npy.")] = Path(),
+    weight: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=FILE.npy",
+            help="The tensor of @model_path/weights/NAME, in place of a weight file. Repeatable.",
+        ),
+    ] = None,
     chip: ChipName = GENERIC,
     strict: Strict = False,
     model_path: ModelPath = None,
@@ -80,6 +89,7 @@ def run(
     with _reporting(file):
         program = _parse(file)
         weights = mil.read_weights(program, model_path or file.parent)
+        weights.update(_weight_file(program, argument) for argument in weight or [])
         executable = mil.Executable(program, weights, chip=chip, strict=strict)
         _show(file, executable.warnings, err=True)
         sources = _bind(inputs or [], [variable.name for variable in executable.inputs])
@@ -133,6 +143,18 @@ def _bind(arguments: list[str], names: list[str]) -> dict[str, Path]:
             bound[source.stem] = source
             unnamed.remove(source)
     return bound | dict(zip([name for name in names if name not in bound], unnamed, strict=True))
+
+
+def _weight_file(program: mil.Program, argument: str) -> tuple[str, bytes]:
+    name, _, source = argument.partition("=")
+    types = {blob.path: declared for _, declared, blob in program.blobs()}
+    if (path := f"{ROOT}weights/{name}") not in types or not source:
+        reason = f"`{argument}` is not NAME=FILE.npy for one of: {', '.join(types) or 'no files'}"
+        raise typer.BadParameter(reason, param_hint="--weight")
+    try:
+        return path, mil.blob_file(as_type(_load(Path(source)), types[path]))
+    except ValueError as error:
+        raise typer.BadParameter(f"{name} {error}", param_hint="--weight") from None
 
 
 def _load(path: Path) -> Array:
