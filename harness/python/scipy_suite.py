@@ -73,5 +73,5 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 if __name__ == "__main__":
     plugin = ["-p", "opwright.harness.python.scipy_suite", "-p", "no:cacheprovider"]
-    tests = ["--pyargs", "scipy.fft", "--ignore-glob=*real_transforms*", "-m", "not slow"]
+    tests = ["--pyargs", "scipy.fft", "-k", "not real_transforms", "-m", "not slow"]
     sys.exit(pytest.main([*plugin, *tests, "-c", os.devnull, "-q", *sys.argv[1:]]))
