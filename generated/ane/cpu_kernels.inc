@@ -59,6 +59,17 @@ void mul_kernel(const Operands& operands) {
   });
 }
 
+/* x sigmoid(x). */
+void silu_kernel(const Operands& operands) {
+  const Operands op = operands;
+  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+    const auto v0 = load(op, 0, c, s);
+    const auto v1 = sigmoid(v0);
+    const auto v2 = v0 * v1;
+    return v2;
+  });
+}
+
 /* x / sqrt(mean(x^2) + 2^-10) scale, over the channels of each column. */
 void rmsnorm_kernel(const Operands& operands) {
   const Operands op = operands;
@@ -381,6 +392,16 @@ void relu_kernel(const Operands& operands) {
   });
 }
 
+/* 1 / (1 + exp(-x)). */
+void sigmoid_kernel(const Operands& operands) {
+  const Operands op = operands;
+  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+    const auto v0 = load(op, 0, c, s);
+    const auto v1 = sigmoid(v0);
+    return v1;
+  });
+}
+
 /* x clamp(x + 3, 0, 6) / 6. */
 void hardswish_kernel(const Operands& operands) {
   const Operands op = operands;
@@ -501,6 +522,7 @@ constexpr Kernel kFormulaKernels[] = {
     softmax_kernel,
     add_kernel,
     mul_kernel,
+    silu_kernel,
     rmsnorm_kernel,
     layernorm_kernel,
     avg_pool_kernel,
@@ -521,6 +543,7 @@ constexpr Kernel kFormulaKernels[] = {
     rsqrt_kernel,
     select_kernel,
     relu_kernel,
+    sigmoid_kernel,
     hardswish_kernel,
     leaky_relu_kernel,
     layernorm_eps_kernel,

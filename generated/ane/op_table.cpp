@@ -82,13 +82,6 @@ Extents silu_output([[maybe_unused]] const Node& node) {
   return {double(node.shapes[0].channels), double(node.shapes[0].seq)};
 }
 
-double silu_value(double x) {
-  const double k0 = x;
-  const double k1 = scalar::sigmoid(k0);
-  const double k2 = k0 * k1;
-  return k2;
-}
-
 // RMSNORM
 
 constexpr WeightField rmsnorm_weights[] = {
@@ -362,12 +355,6 @@ Extents sigmoid_output([[maybe_unused]] const Node& node) {
   return {double(node.shapes[0].channels), double(node.shapes[0].seq)};
 }
 
-double sigmoid_value(double x) {
-  const double k0 = x;
-  const double k1 = scalar::sigmoid(k0);
-  return k1;
-}
-
 // HARDSWISH
 
 Extents hardswish_output([[maybe_unused]] const Node& node) {
@@ -553,7 +540,7 @@ constexpr OpInfo kOps[] = {
         .weights = layernorm_weights,
         .single = true,
         .output = layernorm_output,
-        .kernel = 4,
+        .kernel = 5,
         .lower = layernorm_mil,
     },
     {
@@ -614,11 +601,11 @@ constexpr OpInfo kOps[] = {
     {
         .code = 9,
         .name = "SILU",
-        .kind = Kind::kTable,
+        .kind = Kind::kStream,
         .input_count = 1,
         .single = true,
         .output = silu_output,
-        .value = silu_value,
+        .kernel = 3,
         .lower = silu_mil,
     },
     {
@@ -629,7 +616,7 @@ constexpr OpInfo kOps[] = {
         .weights = rmsnorm_weights,
         .single = true,
         .output = rmsnorm_output,
-        .kernel = 3,
+        .kernel = 4,
         .lower = rmsnorm_mil,
     },
     {
@@ -640,7 +627,7 @@ constexpr OpInfo kOps[] = {
         .weights = layernorm_weights,
         .single = true,
         .output = layernorm_output,
-        .kernel = 4,
+        .kernel = 5,
         .lower = layernorm_mil,
     },
     {
@@ -650,7 +637,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = avg_pool_output,
-        .kernel = 5,
+        .kernel = 6,
         .lower = avg_pool_mil,
     },
     {
@@ -660,7 +647,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = avg_pool_output,
-        .kernel = 5,
+        .kernel = 6,
         .lower = avg_pool_mil,
     },
     {
@@ -670,7 +657,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = logical_and_output,
-        .kernel = 6,
+        .kernel = 7,
         .lower = logical_and_mil,
     },
     {
@@ -680,7 +667,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = logical_or_output,
-        .kernel = 7,
+        .kernel = 8,
         .lower = logical_or_mil,
     },
     {
@@ -690,7 +677,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = logical_xor_output,
-        .kernel = 8,
+        .kernel = 9,
         .lower = logical_xor_mil,
     },
     {
@@ -699,7 +686,7 @@ constexpr OpInfo kOps[] = {
         .kind = Kind::kColumns,
         .input_count = 1,
         .output = reduce_prod_output,
-        .kernel = 9,
+        .kernel = 10,
         .cpu_only = "its MIL uses `reduce_prod`, which breaks R16",
     },
     {
@@ -709,7 +696,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .weights = scatter_weights,
         .output = scatter_output,
-        .kernel = 10,
+        .kernel = 11,
         .lower = scatter_mil,
     },
     {
@@ -720,7 +707,7 @@ constexpr OpInfo kOps[] = {
         .weights = gather_weights,
         .weight_as_input = true,
         .output = gather_output,
-        .kernel = 11,
+        .kernel = 12,
         .lower = gather_mil,
     },
     {
@@ -730,7 +717,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .weights = scatter_weights,
         .output = scatter_output,
-        .kernel = 10,
+        .kernel = 11,
         .lower = scatter_mil,
     },
     {
@@ -740,7 +727,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .weights = scatter_weights,
         .output = scatter_output,
-        .kernel = 10,
+        .kernel = 11,
         .lower = scatter_mil,
     },
     {
@@ -750,7 +737,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = neg_output,
-        .kernel = 12,
+        .kernel = 13,
         .lower = neg_mil,
     },
     {
@@ -760,7 +747,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = mod_output,
-        .kernel = 13,
+        .kernel = 14,
         .cpu_only = "its MIL uses `mod`, which breaks R16",
     },
     {
@@ -844,7 +831,7 @@ constexpr OpInfo kOps[] = {
         .kind = Kind::kColumns,
         .input_count = 1,
         .output = reduce_sum_output,
-        .kernel = 14,
+        .kernel = 15,
         .lower = reduce_sum_mil,
     },
     {
@@ -853,7 +840,7 @@ constexpr OpInfo kOps[] = {
         .kind = Kind::kColumns,
         .input_count = 1,
         .output = reduce_mean_output,
-        .kernel = 15,
+        .kernel = 16,
         .lower = reduce_mean_mil,
     },
     {
@@ -862,7 +849,7 @@ constexpr OpInfo kOps[] = {
         .kind = Kind::kColumns,
         .input_count = 1,
         .output = reduce_max_output,
-        .kernel = 16,
+        .kernel = 17,
         .lower = reduce_max_mil,
     },
     {
@@ -872,7 +859,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = sub_output,
-        .kernel = 17,
+        .kernel = 18,
         .lower = sub_mil,
     },
     {
@@ -882,7 +869,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 2,
         .single = true,
         .output = real_div_output,
-        .kernel = 18,
+        .kernel = 19,
         .lower = real_div_mil,
     },
     {
@@ -892,7 +879,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = sqrt_output,
-        .kernel = 19,
+        .kernel = 20,
         .lower = sqrt_mil,
     },
     {
@@ -912,7 +899,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = rsqrt_output,
-        .kernel = 20,
+        .kernel = 21,
         .lower = rsqrt_mil,
     },
     {
@@ -921,7 +908,7 @@ constexpr OpInfo kOps[] = {
         .kind = Kind::kStream,
         .input_count = 3,
         .output = select_output,
-        .kernel = 21,
+        .kernel = 22,
         .lower = select_mil,
     },
     {
@@ -931,7 +918,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = relu_output,
-        .kernel = 22,
+        .kernel = 23,
         .lower = relu_mil,
     },
     {
@@ -947,11 +934,11 @@ constexpr OpInfo kOps[] = {
     {
         .code = 43,
         .name = "SIGMOID",
-        .kind = Kind::kTable,
+        .kind = Kind::kStream,
         .input_count = 1,
         .single = true,
         .output = sigmoid_output,
-        .value = sigmoid_value,
+        .kernel = 24,
         .lower = sigmoid_mil,
     },
     {
@@ -961,7 +948,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = hardswish_output,
-        .kernel = 23,
+        .kernel = 25,
         .lower = hardswish_mil,
     },
     {
@@ -971,7 +958,7 @@ constexpr OpInfo kOps[] = {
         .input_count = 1,
         .single = true,
         .output = leaky_relu_output,
-        .kernel = 24,
+        .kernel = 26,
         .lower = leaky_relu_mil,
     },
     {
@@ -1017,7 +1004,7 @@ constexpr OpInfo kOps[] = {
         .weights = layernorm_eps_weights,
         .single = true,
         .output = layernorm_eps_output,
-        .kernel = 25,
+        .kernel = 27,
         .lower = layernorm_eps_mil,
     },
     {
@@ -1028,7 +1015,7 @@ constexpr OpInfo kOps[] = {
         .weights = rmsnorm_eps_weights,
         .single = true,
         .output = rmsnorm_eps_output,
-        .kernel = 26,
+        .kernel = 28,
         .lower = rmsnorm_eps_mil,
     },
     {

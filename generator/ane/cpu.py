@@ -8,8 +8,9 @@ from opwright.generator.ane.model import AneOp
 from opwright.generator.ane.primitives import PRIMITIVES
 from opwright.generator.ane.steps import Step, Steps, Varies, ancestry
 
-# Past this many vector operations, a lookup is the faster way through a unary op.
-_MAX_COMPUTED_STEPS = 8
+# Past this cost, a lookup is the faster way through a unary op. A table is also worked out in
+# double precision, so a long formula need not guard against cancellation.
+_MAX_COMPUTED_COST = 11
 
 Skeleton = Literal["table", "stream", "columns"]
 Assignment = tuple[str, str]
@@ -59,9 +60,8 @@ def _skeleton(steps: Steps) -> Skeleton:
     if any(step.varies in (Varies.BY_CHANNEL, Varies.BY_COLUMN) for step in steps):
         return "columns"
     operands = [step for step in steps if step.function == "operand"]
-    work = [PRIMITIVES[step.function] for step in steps if step.arguments and step.varies]
-    slow = len(work) > _MAX_COMPUTED_STEPS or any(primitive.costly for primitive in work)
-    return "table" if slow and len(operands) == 1 else "stream"
+    cost = sum(PRIMITIVES[step.function].cost for step in steps if step.arguments and step.varies)
+    return "table" if cost > _MAX_COMPUTED_COST and len(operands) == 1 else "stream"
 
 
 class _Scheduler:

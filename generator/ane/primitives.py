@@ -9,6 +9,7 @@ MilConstant = bool | int | float | str | tuple[int, ...]
 
 # `tiny` is the epsilon that the ANE's compiler is known to accept on `log`.
 CONSTANTS: Mapping[str, float] = {"pi": math.pi, "tiny": float.fromhex("0x1.0cp-17")}
+_LIBM_COST = 100
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,8 @@ class Primitive:
     vector: str = ""
     """C++ on vectors of floats; for a reduction, the name of its reducer."""
     result: Literal["number", "truth", "column"] = "number"
-    costly: bool = False
-    """A unary op that calls it is faster as a table."""
+    cost: int = 1
+    """Roughly, in vector additions."""
     mil_constants: Mapping[str, MilConstant] = field(default_factory=dict)
 
 
@@ -31,17 +32,19 @@ def _infix(symbol: str, mil: str, result: Literal["number", "truth"] = "number")
     return Primitive(("x", "y"), mil, spelling, spelling, result)
 
 
-def _binary(name: str, mil: str, costly: bool = False) -> Primitive:
+def _binary(name: str, mil: str, cost: int = 1) -> Primitive:
     spelling = f"{name}({{0}}, {{1}})"
-    return Primitive(("x", "y"), mil, f"scalar::{spelling}", spelling, costly=costly)
+    return Primitive(("x", "y"), mil, f"scalar::{spelling}", spelling, cost=cost)
 
 
-def _vectorised(name: str, costly: bool = False) -> Primitive:
-    return Primitive(("x",), name, f"std::{name}({{0}})", f"{name}({{0}})", costly=costly)
+def _vectorised(name: str, cost: int = 1) -> Primitive:
+    return Primitive(("x",), name, f"std::{name}({{0}})", f"{name}({{0}})", cost=cost)
 
 
 def _from_libm(name: str) -> Primitive:
-    return Primitive(("x",), name, f"std::{name}({{0}})", f"each_lane({name}f, {{0}})", costly=True)
+    return Primitive(
+        ("x",), name, f"std::{name}({{0}})", f"each_lane({name}f, {{0}})", cost=_LIBM_COST
+    )
 
 
 def _reduction(reducer: str, mil: str) -> Primitive:
@@ -64,14 +67,14 @@ PRIMITIVES: Mapping[str, Primitive] = {
     "max": _binary("max", "maximum"),
     "min": _binary("min", "minimum"),
     "mod": _binary("mod", "mod"),
-    "pow": _binary("pow", "pow", costly=True),
+    "pow": _binary("pow", "pow", _LIBM_COST),
     "select": Primitive(("cond", "a", "b"), "select", "{0} ? {1} : {2}", "{0} ? {1} : {2}"),
     "number": Primitive(("x",), "cast", "{0}", "number({0})", mil_constants={"dtype": "fp16"}),
     "abs": _vectorised("abs"),
     "floor": _vectorised("floor"),
     "sqrt": _vectorised("sqrt"),
-    "exp": _vectorised("exp", costly=True),
-    "sigmoid": Primitive(("x",), "sigmoid", "scalar::sigmoid({0})", "sigmoid({0})", costly=True),
+    "exp": _vectorised("exp", cost=9),
+    "sigmoid": Primitive(("x",), "sigmoid", "scalar::sigmoid({0})", "sigmoid({0})", cost=10),
     **{name: _from_libm(name) for name in _LIBM.split()},
     "sum": _reduction("Sum", "reduce_sum"),
     "mean": _reduction("Mean", "reduce_mean"),

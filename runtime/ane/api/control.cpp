@@ -53,7 +53,7 @@ const char* libane_cpu_info(void) {
   return guard_or(__func__, "", [] {
     thread_local std::string text;
     text = cat("kernels: ", cpu::instruction_set().name, ", threads: ", cpu::thread_count(),
-               ", BLAS: ", cpu::Blas::get().name());
+               ", BLAS: ", cpu::blas_name());
     return text.c_str();
   });
 }

@@ -25,7 +25,7 @@ class Attention : public Step {
   void run(const Context& context) const override {
     const size_t blocks = (queries_ + kBlockQueries - 1) / kBlockQueries;
     const double work = double(heads_ * queries_ * keys_) * (double(depth_) / 4 + 4);
-    in_parallel(blas_.callers(context.threads), heads_ * blocks, 1, work, [&](Share share) {
+    in_parallel(multiply_.callers(context.threads), heads_ * blocks, 1, work, [&](Share share) {
       const Buffers buffers = carve(context.scratch_of<float>(share.thread));
       for (size_t item = share.begin; item < share.end; ++item) {
         const size_t head = item / blocks, block = item % blocks;
@@ -69,23 +69,23 @@ class Attention : public Step {
       kernels_.widen(context.tensors[reads[0]] + start + d * queries_, buffers.block + d * width,
                      width);
     }
-    blas_.multiply(kernels_, {seen, width, depth_, buffers.keys, depth_, buffers.block, width,
-                              buffers.scores, width});
+    multiply_(
+        {seen, width, depth_, buffers.keys, depth_, buffers.block, width, buffers.scores, width});
     // Each of the last `width` keys is hidden from the queries before its own.
     for (size_t own = 1; causal_ && own < width; ++own) {
       std::fill_n(buffers.scores + (seen - width + own) * width, own, -INFINITY);
     }
     kernels_.softmax(buffers.scores, seen, width);
-    blas_.multiply(kernels_, {depth_, width, seen, buffers.values, keys_, buffers.scores, width,
-                              buffers.block, width});
+    multiply_(
+        {depth_, width, seen, buffers.values, keys_, buffers.scores, width, buffers.block, width});
     for (size_t d = 0; d < depth_; ++d) {
       kernels_.narrow(buffers.block + d * width, 0,
                       context.tensors[writes[0]] + start + d * queries_, width);
     }
   }
 
-  const KernelSet& kernels_ = *instruction_set().kernels;
-  const Blas& blas_ = Blas::get();
+  const Multiplier multiply_{kBlockQueries};
+  const KernelSet& kernels_ = multiply_.kernels;
   size_t heads_, depth_, queries_, keys_;
   bool causal_;
 };

@@ -11,6 +11,8 @@ namespace ane::cpu {
 namespace {
 
 constexpr size_t kTileElements = 4096;
+// Hardware prefetchers stop at each page, and at each row of a block of columns.
+constexpr size_t kLookahead = 1024;
 // Threads split tensors on cache lines.
 constexpr size_t kLineElements = 32;
 
@@ -108,6 +110,7 @@ class Columns : public Step {
                     block.channels = shape_.channels;
                     block.stride = shape_.seq;
                     block.width = std::min(kMaxColumns, share.end - column);
+                    block.lookahead = shape_.seq * std::max<size_t>(4, kLookahead / block.width);
                     kernel_(block, reads.size(), column);
                   }
                 });
@@ -153,6 +156,7 @@ class Chain : public Step {
                     };
                     Operands block{};
                     block.channels = 1;
+                    block.lookahead = kLookahead;
                     block.width = std::min(tile, share.end - offset);
                     for (const Link& link : links_) {
                       std::ranges::transform(link.inputs, block.tensors, address);

@@ -1,4 +1,5 @@
-// Builds `kKernelSet` on an instruction set's Vec, kRegisters, load, store, sqrt and floor.
+// Builds `kKernelSet` on an instruction set's Vec, kRegisters, load, store, sqrt and floor, and on
+// its max and min, which pass on a NaN from either side.
 
 // clang-format off
 #include "cpu/vector_math.inc"
@@ -8,14 +9,23 @@
 // clang-format on
 
 // Four entries a word: on most CPUs this outruns a vector gather.
+ANE_INLINE uint64_t look_up_four(const Half* table, const Half* in) {
+  uint64_t bits;
+  std::memcpy(&bits, in, sizeof bits);
+  // Keeps the compiler from turning the four loads into a gather after all.
+  asm("" : "+r"(bits));
+  return table[Half(bits)] | uint32_t(table[Half(bits >> 16)]) << 16 |
+         uint64_t(table[Half(bits >> 32)]) << 32 | uint64_t(table[bits >> 48]) << 48;
+}
+
 void look_up(const Operands& operands) {
   const Operands op = operands;
-  for (size_t s = 0; s < op.width; s += 4) {
-    uint64_t in, out = 0;
-    std::memcpy(&in, op.tensors[0] + s, sizeof in);
-    for (int shift = 0; shift < 64; shift += 16)
-      out |= uint64_t(op.table[Half(in >> shift)]) << shift;
-    std::memcpy(op.out + s, &out, sizeof out);
+  for (size_t s = 0; s < op.width; s += kWidthStep) {
+    prefetch(op.tensors[0] + s, op.lookahead);
+    for (size_t part = 0; part < kWidthStep; part += 4) {
+      const uint64_t results = look_up_four(op.table, op.tensors[0] + s + part);
+      std::memcpy(op.out + s + part, &results, sizeof results);
+    }
   }
 }
 

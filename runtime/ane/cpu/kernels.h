@@ -23,6 +23,7 @@ struct Operands {
   const Half* table;
   Half* out;
   size_t channels, stride, width;
+  size_t lookahead;  // how far beyond each load to prefetch, in elements
 };
 
 using Kernel = void (*)(const Operands&);

@@ -1,8 +1,16 @@
 // The loops that generated kernels are made of. Each takes a function that gives the vector at
-// channel c and column s. Rows are read whole and in order, which is what prefetchers follow.
+// channel c and column s.
+
+// The address may lie past the tensor, so it is worked out as an integer.
+ANE_INLINE void prefetch(const Half* in, size_t lookahead) {
+  __builtin_prefetch(
+      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(in) + lookahead * sizeof(Half)), 0, 2);
+}
 
 ANE_INLINE Vec load(const Operands& op, size_t tensor, size_t c, size_t s) {
-  return load(op.tensors[tensor] + c * op.stride + s);
+  const Half* const in = op.tensors[tensor] + c * op.stride + s;
+  prefetch(in, op.lookahead);
+  return load(in);
 }
 
 // One value for each column of the block.

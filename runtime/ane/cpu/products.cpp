@@ -1,6 +1,5 @@
 #include "cpu/products.h"
 
-#include "cpu/blas.h"
 #include "cpu/threads.h"
 
 namespace ane::cpu {
@@ -13,26 +12,25 @@ constexpr size_t kMaxBlockRows = 2048, kMaxBlockColumns = 512;
 template <class Body>
 void share_out(size_t threads, size_t rows, size_t depth, size_t columns, const Body& body) {
   const double work = double(rows) * double(depth) * double(columns) / 8;
-  in_parallel(Blas::get().callers(threads), std::max(rows, columns), kWidthStep, work,
-              [&](Share share) {
-                if (rows >= columns) return body(share, Share{share.thread, 0, columns});
-                body(Share{share.thread, 0, rows}, share);
-              });
+  in_parallel(threads, std::max(rows, columns), kWidthStep, work, [&](Share share) {
+    if (rows >= columns) return body(share, Share{share.thread, 0, columns});
+    body(Share{share.thread, 0, rows}, share);
+  });
 }
 
 }  // namespace
 
 HalfProduct::HalfProduct(const Half* weights, std::vector<float> bias, size_t rows, size_t depth,
                          size_t columns)
-    : weights_(rows * depth),
+    : multiply_(columns),
+      weights_(rows * depth),
       bias_(std::move(bias)),
       rows_(rows),
       depth_(depth),
       columns_(columns),
       block_rows_(std::min(rows, kMaxBlockRows)),
       block_columns_(std::min(columns, kMaxBlockColumns)) {
-  Blas::get();
-  kernels_.widen(weights, weights_.data(), weights_.size());
+  multiply_.kernels.widen(weights, weights_.data(), weights_.size());
   bias_.resize(rows);
 }
 
@@ -41,32 +39,33 @@ size_t HalfProduct::scratch_bytes() const {
 }
 
 void HalfProduct::run(const Half* x, Half* y, const Context& context) const {
-  share_out(context.threads, rows_, depth_, columns_, [&](Share rows, Share columns) {
-    float* const wide_x = context.scratch_of<float>(rows.thread);
-    float* const sums = wide_x + depth_ * block_columns_;
-    for (size_t column = columns.begin; column < columns.end; column += block_columns_) {
-      const size_t width = std::min(block_columns_, columns.end - column);
-      for (size_t k = 0; k < depth_; ++k)
-        kernels_.widen(x + k * columns_ + column, wide_x + k * width, width);
-      for (size_t row = rows.begin; row < rows.end; row += block_rows_) {
-        const size_t height = std::min(block_rows_, rows.end - row);
-        Blas::get().multiply(kernels_, {height, width, depth_, &weights_[row * depth_], depth_,
-                                        wide_x, width, sums, width});
-        for (size_t n = 0; n < height; ++n) {
-          kernels_.narrow(sums + n * width, bias_[row + n], y + (row + n) * columns_ + column,
-                          width);
-        }
-      }
-    }
-  });
+  share_out(multiply_.callers(context.threads), rows_, depth_, columns_,
+            [&](Share rows, Share columns) {
+              float* const wide_x = context.scratch_of<float>(rows.thread);
+              float* const sums = wide_x + depth_ * block_columns_;
+              for (size_t column = columns.begin; column < columns.end; column += block_columns_) {
+                const size_t width = std::min(block_columns_, columns.end - column);
+                for (size_t k = 0; k < depth_; ++k)
+                  multiply_.kernels.widen(x + k * columns_ + column, wide_x + k * width, width);
+                for (size_t row = rows.begin; row < rows.end; row += block_rows_) {
+                  const size_t height = std::min(block_rows_, rows.end - row);
+                  multiply_({height, width, depth_, &weights_[row * depth_], depth_, wide_x, width,
+                             sums, width});
+                  for (size_t n = 0; n < height; ++n) {
+                    multiply_.kernels.narrow(sums + n * width, bias_[row + n],
+                                             y + (row + n) * columns_ + column, width);
+                  }
+                }
+              }
+            });
 }
 
 void multiply_floats(const Product& p) {
-  const KernelSet& kernels = *instruction_set().kernels;
-  share_out(thread_count(), p.m, p.k, p.n, [&](Share rows, Share columns) {
-    Blas::get().multiply(kernels, {rows.size(), columns.size(), p.k, p.a + rows.begin * p.a_stride,
-                                   p.a_stride, p.b + columns.begin, p.b_stride,
-                                   p.c + rows.begin * p.c_stride + columns.begin, p.c_stride});
+  const Multiplier multiply(p.n);
+  share_out(multiply.callers(thread_count()), p.m, p.k, p.n, [&](Share rows, Share columns) {
+    multiply({rows.size(), columns.size(), p.k, p.a + rows.begin * p.a_stride, p.a_stride,
+              p.b + columns.begin, p.b_stride, p.c + rows.begin * p.c_stride + columns.begin,
+              p.c_stride});
   });
 }
 

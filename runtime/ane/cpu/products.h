@@ -1,7 +1,7 @@
 // Threaded matrix products.
 #pragma once
 
-#include "cpu/kernels.h"
+#include "cpu/blas.h"
 #include "execution/step.h"
 
 namespace ane::cpu {
@@ -17,7 +17,7 @@ class HalfProduct {
   void run(const Half* x, Half* y, const Context& context) const;
 
  private:
-  const KernelSet& kernels_ = *instruction_set().kernels;
+  Multiplier multiply_;
   std::vector<float> weights_, bias_;
   size_t rows_, depth_, columns_;
   size_t block_rows_, block_columns_;

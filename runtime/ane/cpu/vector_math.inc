@@ -17,12 +17,10 @@ ANE_INLINE void store(float* out, Vec x) { std::memcpy(out, &x, sizeof x); }
 ANE_INLINE Vec number(Ints truth) { return truth ? splat(1) : splat(0); }
 ANE_INLINE Vec abs(Vec x) { return Vec(Ints(x) & 0x7fffffff); }
 
-// Each passes a NaN on, from either side.
-ANE_INLINE Vec max(Vec a, Vec b) { return b != b ? b : b > a ? b : a; }
-ANE_INLINE Vec min(Vec a, Vec b) { return b != b ? b : b < a ? b : a; }
-
-// Good to two fp32 roundings, and zero where the result would be subnormal.
+// Good to two fp32 roundings, short of the ends of its range.
 ANE_INLINE Vec exp(Vec x) {
+  // At these ends the power of two comes out as zero and as infinity.
+  x = min(max(x, splat(-88)), splat(89));
   // Beside this number a float has no fraction, and its low bits are a biased exponent.
   constexpr float kRounder = 0x1.8p23f + 127;
   const Vec shifted = x * 1.44269504f + kRounder, whole = shifted - kRounder;
@@ -30,8 +28,7 @@ ANE_INLINE Vec exp(Vec x) {
   const Vec series =
       1 + r * (1 + r * (0.49999232f + r * (0.16667114f + r * (0.04189011f + r * 0.00831253f))));
   using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
-  const Vec result = series * Vec(Bits(shifted) << 23);
-  return x < -87 ? splat(0) : x > 88 ? splat(kInfinity) : result;
+  return series * Vec(Bits(shifted) << 23);
 }
 
 ANE_INLINE Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }

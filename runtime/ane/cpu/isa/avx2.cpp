@@ -17,6 +17,8 @@ ANE_INLINE Vec load(const Half* in) {
 ANE_INLINE void store(Half* out, Vec x) {
   _mm_storeu_si128(reinterpret_cast<__m128i*>(out), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 }
+ANE_INLINE Vec max(Vec a, Vec b) { return b != b ? b : Vec(_mm256_max_ps(b, a)); }
+ANE_INLINE Vec min(Vec a, Vec b) { return b != b ? b : Vec(_mm256_min_ps(b, a)); }
 ANE_INLINE Vec sqrt(Vec x) { return _mm256_sqrt_ps(x); }
 ANE_INLINE Vec floor(Vec x) { return _mm256_floor_ps(x); }
 

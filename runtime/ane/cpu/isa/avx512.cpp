@@ -21,6 +21,8 @@ ANE_INLINE void store(Half* out, Vec x) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(out),
                       _mm512_maskz_cvtps_ph(kAll, x, _MM_FROUND_TO_NEAREST_INT));
 }
+ANE_INLINE Vec max(Vec a, Vec b) { return b != b ? b : Vec(_mm512_maskz_max_ps(kAll, b, a)); }
+ANE_INLINE Vec min(Vec a, Vec b) { return b != b ? b : Vec(_mm512_maskz_min_ps(kAll, b, a)); }
 ANE_INLINE Vec sqrt(Vec x) { return _mm512_maskz_sqrt_ps(kAll, x); }
 ANE_INLINE Vec floor(Vec x) { return _mm512_maskz_roundscale_ps(kAll, x, _MM_FROUND_FLOOR); }
 

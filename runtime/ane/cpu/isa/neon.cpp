@@ -16,6 +16,8 @@ ANE_INLINE Vec load(const Half* in) {
 ANE_INLINE void store(Half* out, Vec x) {
   vst1_u16(out, vreinterpret_u16_f16(vcvt_f16_f32(float32x4_t(x))));
 }
+ANE_INLINE Vec max(Vec a, Vec b) { return Vec(vmaxq_f32(float32x4_t(a), float32x4_t(b))); }
+ANE_INLINE Vec min(Vec a, Vec b) { return Vec(vminq_f32(float32x4_t(a), float32x4_t(b))); }
 ANE_INLINE Vec sqrt(Vec x) { return Vec(vsqrtq_f32(float32x4_t(x))); }
 ANE_INLINE Vec floor(Vec x) { return Vec(vrndmq_f32(float32x4_t(x))); }
 
