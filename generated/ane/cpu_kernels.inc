@@ -7,18 +7,14 @@ void softmax_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k5 = 1.0;
   Row row1;
-  reduce<Largest>(op, row1, [&]([[maybe_unused]] size_t c, size_t s) {
+  Row row4;
+  reduce(op, into<Largest>(row1, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
-  Row row4;
-  reduce<Sum>(op, row4, [&]([[maybe_unused]] size_t c, size_t s) {
+  }), into<SumShiftedExp>(row4, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
-    const auto v1 = row1[s];
-    const auto v2 = v0 - v1;
-    const auto v3 = exp(v2);
-    return v3;
-  });
+    return v0;
+  }));
   Row row6;
   each_column(op, row6, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v4 = row4[s];
@@ -80,11 +76,11 @@ void rmsnorm_kernel(const Operands& operands) {
   const double k8 = k5 * k5;
   const double k11 = 1.0;
   Row row7;
-  reduce<Mean>(op, row7, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Mean>(row7, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v6 = v0 * v0;
     return v6;
-  });
+  }));
   Row row12;
   each_column(op, row12, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v7 = row7[s];
@@ -109,31 +105,25 @@ void rmsnorm_kernel(const Operands& operands) {
 void layernorm_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k3 = 1e-05;
-  const double k6 = std::sqrt(k3);
-  const double k9 = k6 * k6;
-  const double k12 = 1.0;
+  const double k9 = 1.0;
   Row row4;
-  reduce<Mean>(op, row4, [&]([[maybe_unused]] size_t c, size_t s) {
+  Row row6;
+  reduce(op, into<Mean>(row4, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
-  Row row8;
-  reduce<Mean>(op, row8, [&]([[maybe_unused]] size_t c, size_t s) {
+  }), into<Variance>(row6, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
-    const auto v4 = row4[s];
-    const auto v5 = v0 - v4;
-    const auto v7 = v5 * v5;
-    return v7;
-  });
-  Row row13;
-  each_column(op, row13, [&]([[maybe_unused]] size_t c, size_t s) {
-    const auto v8 = row8[s];
+    return v0;
+  }));
+  Row row10;
+  each_column(op, row10, [&]([[maybe_unused]] size_t c, size_t s) {
+    const auto v3 = splat(k3);
+    const auto v6 = row6[s];
+    const auto v7 = v6 + v3;
+    const auto v8 = sqrt(v7);
     const auto v9 = splat(k9);
-    const auto v10 = v8 + v9;
-    const auto v11 = sqrt(v10);
-    const auto v12 = splat(k12);
-    const auto v13 = v12 / v11;
-    return v13;
+    const auto v10 = v9 / v8;
+    return v10;
   });
   write(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
@@ -141,11 +131,11 @@ void layernorm_kernel(const Operands& operands) {
     const auto v2 = splat(op.vectors[1][c]);
     const auto v4 = row4[s];
     const auto v5 = v0 - v4;
-    const auto v13 = row13[s];
-    const auto v14 = v5 * v13;
-    const auto v15 = v14 * v1;
-    const auto v16 = v15 + v2;
-    return v16;
+    const auto v10 = row10[s];
+    const auto v11 = v5 * v10;
+    const auto v12 = v11 * v1;
+    const auto v13 = v12 + v2;
+    return v13;
   });
 }
 
@@ -214,10 +204,10 @@ void logical_xor_kernel(const Operands& operands) {
 void reduce_prod_kernel(const Operands& operands) {
   const Operands op = operands;
   Row row1;
-  reduce<Prod>(op, row1, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Prod>(row1, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
+  }));
   write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v1 = row1[s];
     return v1;
@@ -279,10 +269,10 @@ void mod_kernel(const Operands& operands) {
 void reduce_sum_kernel(const Operands& operands) {
   const Operands op = operands;
   Row row1;
-  reduce<Sum>(op, row1, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Sum>(row1, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
+  }));
   write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v1 = row1[s];
     return v1;
@@ -293,10 +283,10 @@ void reduce_sum_kernel(const Operands& operands) {
 void reduce_mean_kernel(const Operands& operands) {
   const Operands op = operands;
   Row row1;
-  reduce<Mean>(op, row1, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Mean>(row1, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
+  }));
   write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v1 = row1[s];
     return v1;
@@ -307,10 +297,10 @@ void reduce_mean_kernel(const Operands& operands) {
 void reduce_max_kernel(const Operands& operands) {
   const Operands op = operands;
   Row row1;
-  reduce<Largest>(op, row1, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Largest>(row1, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
+  }));
   write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v1 = row1[s];
     return v1;
@@ -445,31 +435,25 @@ void leaky_relu_kernel(const Operands& operands) {
 void layernorm_eps_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k3 = op.scalars[2];
-  const double k6 = std::sqrt(k3);
-  const double k9 = k6 * k6;
-  const double k12 = 1.0;
+  const double k9 = 1.0;
   Row row4;
-  reduce<Mean>(op, row4, [&]([[maybe_unused]] size_t c, size_t s) {
+  Row row6;
+  reduce(op, into<Mean>(row4, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
-  });
-  Row row8;
-  reduce<Mean>(op, row8, [&]([[maybe_unused]] size_t c, size_t s) {
+  }), into<Variance>(row6, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
-    const auto v4 = row4[s];
-    const auto v5 = v0 - v4;
-    const auto v7 = v5 * v5;
-    return v7;
-  });
-  Row row13;
-  each_column(op, row13, [&]([[maybe_unused]] size_t c, size_t s) {
-    const auto v8 = row8[s];
+    return v0;
+  }));
+  Row row10;
+  each_column(op, row10, [&]([[maybe_unused]] size_t c, size_t s) {
+    const auto v3 = splat(k3);
+    const auto v6 = row6[s];
+    const auto v7 = v6 + v3;
+    const auto v8 = sqrt(v7);
     const auto v9 = splat(k9);
-    const auto v10 = v8 + v9;
-    const auto v11 = sqrt(v10);
-    const auto v12 = splat(k12);
-    const auto v13 = v12 / v11;
-    return v13;
+    const auto v10 = v9 / v8;
+    return v10;
   });
   write(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
@@ -477,11 +461,11 @@ void layernorm_eps_kernel(const Operands& operands) {
     const auto v2 = splat(op.vectors[1][c]);
     const auto v4 = row4[s];
     const auto v5 = v0 - v4;
-    const auto v13 = row13[s];
-    const auto v14 = v5 * v13;
-    const auto v15 = v14 * v1;
-    const auto v16 = v15 + v2;
-    return v16;
+    const auto v10 = row10[s];
+    const auto v11 = v5 * v10;
+    const auto v12 = v11 * v1;
+    const auto v13 = v12 + v2;
+    return v13;
   });
 }
 
@@ -493,11 +477,11 @@ void rmsnorm_eps_kernel(const Operands& operands) {
   const double k6 = k3 * k3;
   const double k9 = 1.0;
   Row row5;
-  reduce<Mean>(op, row5, [&]([[maybe_unused]] size_t c, size_t s) {
+  reduce(op, into<Mean>(row5, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v4 = v0 * v0;
     return v4;
-  });
+  }));
   Row row10;
   each_column(op, row10, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v5 = row5[s];

@@ -1,6 +1,5 @@
 """Arranges a formula's steps as the passes of a CPU kernel."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,8 +7,7 @@ from opwright.generator.ane.model import AneOp
 from opwright.generator.ane.primitives import PRIMITIVES
 from opwright.generator.ane.steps import Step, Steps, Varies, ancestry
 
-# Past this cost, a lookup is the faster way through a unary op. A table is also worked out in
-# double precision, so a long formula need not guard against cancellation.
+# Past this cost, a lookup is the faster way through a unary op.
 _MAX_COMPUTED_COST = 11
 
 Skeleton = Literal["table", "stream", "columns"]
@@ -17,12 +15,21 @@ Assignment = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Pass:
-    """One loop. It fills the row of column values named `target`, or else the output."""
+class Body:
+    """What a loop works out for each vector. The last assignment is the result."""
 
-    loop: str
-    target: str | None
-    body: list[Assignment]
+    assignments: list[Assignment]
+    row: str = ""
+    """The row of column values that it fills, if it does not write the output."""
+    reducer: str = ""
+
+
+@dataclass(frozen=True)
+class Pass:
+    """A loop of runtime/ane/cpu/loops.inc. Only `reduce` takes several bodies."""
+
+    loop: Literal["reduce", "each_column", "write_row", "write"]
+    bodies: list[Body]
 
 
 @dataclass(frozen=True)
@@ -39,7 +46,7 @@ def arrange(op: AneOp, steps: Steps) -> Kernel:
         return Kernel(skeleton, scalar_steps(steps, {op.inputs[0]: "x"}, everything=True), [])
     names = [*(weight.name for weight in op.weights), "C"]
     scalars = {name: f"op.scalars[{index}]" for index, name in enumerate(names)}
-    passes = list(_Scheduler(op, steps).passes(len(steps) - 1, is_output=True))
+    passes = _Scheduler(op, steps).passes()
     return Kernel(skeleton, scalar_steps(steps, scalars), passes)
 
 
@@ -60,8 +67,11 @@ def _skeleton(steps: Steps) -> Skeleton:
     if any(step.varies in (Varies.BY_CHANNEL, Varies.BY_COLUMN) for step in steps):
         return "columns"
     operands = [step for step in steps if step.function == "operand"]
-    cost = sum(PRIMITIVES[step.function].cost for step in steps if step.arguments and step.varies)
-    return "table" if cost > _MAX_COMPUTED_COST and len(operands) == 1 else "stream"
+    work = [step.function for step in steps if step.arguments and step.varies]
+    cost = sum(PRIMITIVES[function].cost for function in work)
+    # A table is worked out in double precision, so an approximate function may cancel in it.
+    may_cancel = cost > len(work) and bool({"add", "sub"} & set(work))
+    return "table" if len(operands) == 1 and (cost > _MAX_COMPUTED_COST or may_cancel) else "stream"
 
 
 class _Scheduler:
@@ -69,20 +79,39 @@ class _Scheduler:
 
     def __init__(self, op: AneOp, steps: Steps) -> None:
         self._steps = steps
+        self._passes: list[Pass] = []
         self._stored: set[int] = set()
+        # How many reductions lie on the longest way to each step.
+        self._depths: list[int] = []
+        for step in steps:
+            before = max((self._depths[argument] for argument in step.arguments), default=0)
+            self._depths.append(before + step.is_reduction)
         tensors = [*op.inputs, *(w.name for w in op.weights if w.shape == "[C,S]")]
         self._loads = {
             weight.name: f"splat(op.vectors[{index}][c])" for index, weight in enumerate(op.weights)
         } | {name: f"load(op, {index}, c, s)" for index, name in enumerate(tensors)}
 
-    def passes(self, result: int, is_output: bool = False) -> Iterator[Pass]:
-        step = self._steps[result]
-        if step.is_reduction and not is_output:
-            loop, root = f"reduce<{PRIMITIVES[step.function].vector}>", step.arguments[0]
-        elif step.varies == Varies.BY_COLUMN:
-            loop, root = "write_row" if is_output else "each_column", result
-        else:
-            loop, root = "write", result
+    def passes(self) -> list[Pass]:
+        body = Body(self._assignments(len(self._steps) - 1))
+        is_row = self._steps[-1].varies == Varies.BY_COLUMN
+        return [*self._passes, Pass("write_row" if is_row else "write", [body])]
+
+    def _store(self, target: int) -> None:
+        if not self._steps[target].is_reduction:
+            self._stored.add(target)
+            body = Body(self._assignments(target), f"row{target}")
+            self._passes.append(Pass("each_column", [body]))
+            return
+        # Reductions of one depth do not depend on each other, so they share a sweep of memory.
+        bodies = []
+        for index, step in enumerate(self._steps):
+            if step.is_reduction and self._depths[index] == self._depths[target]:
+                self._stored.add(index)
+                reducer = PRIMITIVES[step.function].vector
+                bodies.append(Body(self._assignments(step.arguments[0]), f"row{index}", reducer))
+        self._passes.append(Pass("reduce", bodies))
+
+    def _assignments(self, root: int) -> list[Assignment]:
         over_elements = self._steps[root].varies == Varies.BY_ELEMENT
         leaves = [
             index
@@ -95,10 +124,9 @@ class _Scheduler:
         for index in ancestry(self._steps, root, leaves):
             is_stored = index in leaves and bool(self._steps[index].varies)
             if is_stored and index not in self._stored:
-                self._stored.add(index)
-                yield from self.passes(index)
+                self._store(index)
             body.append((f"v{index}", f"row{index}[s]" if is_stored else self._spell(index)))
-        yield Pass(loop, None if is_output else f"row{result}", body)
+        return body
 
     def _spell(self, index: int) -> str:
         step = self._steps[index]

@@ -25,6 +25,8 @@ class Primitive:
     cost: int = 1
     """Roughly, in vector additions."""
     mil_constants: Mapping[str, MilConstant] = field(default_factory=dict)
+    lowering: str | None = None
+    """A formula that stands for it on the ANE, where MIL has no such op."""
 
 
 def _infix(symbol: str, mil: str, result: Literal["number", "truth"] = "number") -> Primitive:
@@ -50,6 +52,10 @@ def _from_libm(name: str) -> Primitive:
 def _reduction(reducer: str, mil: str) -> Primitive:
     constants: dict[str, MilConstant] = {"axes": (1,), "keep_dims": True}
     return Primitive(("x",), mil, vector=reducer, result="column", mil_constants=constants)
+
+
+def _cpu_reduction(reducer: str, lowering: str) -> Primitive:
+    return Primitive(("x",), "", vector=reducer, result="column", lowering=lowering)
 
 
 _LIBM = "acos asin atan cos cosh erf erfc expm1 log log1p sin sinh tan tanh"
@@ -81,6 +87,9 @@ PRIMITIVES: Mapping[str, Primitive] = {
     "prod": _reduction("Prod", "reduce_prod"),
     "amax": _reduction("Largest", "reduce_max"),
     "amin": _reduction("Smallest", "reduce_min"),
+    # The CPU does each of these in one sweep, where its formula would take two.
+    "variance": _cpu_reduction("Variance", "mean((x - mean(x)) ** 2)"),
+    "sum_shifted_exp": _cpu_reduction("SumShiftedExp", "sum(exp(x - amax(x)))"),
     # MIL adds `epsilon` to the argument.
     "ane_log": Primitive(("x",), "log", mil_constants={"epsilon": CONSTANTS["tiny"]}),
     "ane_softmax": Primitive(("x",), "softmax", mil_constants={"axis": 1}),

@@ -154,10 +154,10 @@ class _Expander:
         exponent = self.steps[arguments[-1]].constant
         if name == "pow" and exponent in range(1, _MAX_UNROLLED_POWER + 1):
             return ("x", "y"), " * ".join("x" * int(exponent))
-        if (function := self._functions.get(name)) is None:
-            return (), None
         # The host works out scalars in double precision, whichever back end uses them.
         lowered = self._target == "ane" and any(self.steps[index].varies for index in arguments)
+        if (function := self._functions.get(name)) is None:
+            return PRIMITIVES[name].parameters, PRIMITIVES[name].lowering if lowered else None
         return function.parameters, (lowered and function.lowering) or function.formula
 
     def _primitive(self, name: str, arguments: list[int]) -> int:

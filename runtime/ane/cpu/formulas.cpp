@@ -100,20 +100,20 @@ class Columns : public Step {
   Columns(TensorId id, const Node& node) : Step(id, node), kernel_(node), shape_(node.shapes[0]) {}
 
   void run(const Context& context) const override {
-    in_parallel(context.threads, shape_.seq, kLineElements, 3.0 * double(shape_.elements()),
-                [&](Share share) {
-                  for (size_t column = share.begin; column < share.end; column += kMaxColumns) {
-                    Operands block{};
-                    for (size_t index = 0; index < reads.size(); ++index)
-                      block.tensors[index] = context.tensors[reads[index]] + column;
-                    block.out = context.tensors[writes[0]] + column;
-                    block.channels = shape_.channels;
-                    block.stride = shape_.seq;
-                    block.width = std::min(kMaxColumns, share.end - column);
-                    block.lookahead = shape_.seq * std::max<size_t>(4, kLookahead / block.width);
-                    kernel_(block, reads.size(), column);
-                  }
-                });
+    const double work = 3.0 * double(shape_.elements());
+    in_parallel(context.threads, shape_.seq, kLineElements, work, [&](Share share) {
+      for (size_t column = share.begin; column < share.end; column += kMaxColumns) {
+        Operands block{};
+        for (size_t index = 0; index < reads.size(); ++index)
+          block.tensors[index] = context.tensors[reads[index]] + column;
+        block.out = context.tensors[writes[0]] + column;
+        block.channels = shape_.channels;
+        block.stride = shape_.seq;
+        block.width = std::min(kMaxColumns, share.end - column);
+        block.lookahead = shape_.seq * std::max<size_t>(4, kLookahead / block.width);
+        kernel_(block, reads.size(), column);
+      }
+    });
   }
 
  private:
@@ -146,25 +146,25 @@ class Chain : public Step {
 
   void run(const Context& context) const override {
     const size_t tile = links_.size() == 1 ? elements_ : kTileElements;
-    in_parallel(context.threads, elements_, kLineElements, double(elements_ * links_.size()),
-                [&](Share share) {
-                  for (size_t offset = share.begin; offset < share.end; offset += tile) {
-                    const auto address = [&](Place place) {
-                      return place.is_tile ? context.scratch_of<Half>(share.thread) +
-                                                 place.index * kTileElements
-                                           : context.tensors[place.index] + offset;
-                    };
-                    Operands block{};
-                    block.channels = 1;
-                    block.lookahead = kLookahead;
-                    block.width = std::min(tile, share.end - offset);
-                    for (const Link& link : links_) {
-                      std::ranges::transform(link.inputs, block.tensors, address);
-                      block.out = address(link.output);
-                      link.kernel(block, link.inputs.size(), offset);
-                    }
-                  }
-                });
+    const double work = double(elements_ * links_.size());
+    in_parallel(context.threads, elements_, kLineElements, work, [&](Share share) {
+      for (size_t offset = share.begin; offset < share.end; offset += tile) {
+        const auto address = [&](Place place) {
+          return place.is_tile
+                     ? context.scratch_of<Half>(share.thread) + place.index * kTileElements
+                     : context.tensors[place.index] + offset;
+        };
+        Operands block{};
+        block.channels = 1;
+        block.lookahead = kLookahead;
+        block.width = std::min(tile, share.end - offset);
+        for (const Link& link : links_) {
+          std::ranges::transform(link.inputs, block.tensors, address);
+          block.out = address(link.output);
+          link.kernel(block, link.inputs.size(), offset);
+        }
+      }
+    });
   }
 
  private:

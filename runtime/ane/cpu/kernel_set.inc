@@ -3,6 +3,7 @@
 
 // clang-format off
 #include "cpu/vector_math.inc"
+#include "cpu/reducers.inc"
 #include "cpu/loops.inc"
 #include "cpu/multiply.inc"
 #include "ane/cpu_kernels.inc"

@@ -21,67 +21,39 @@ struct RowOf {
 };
 using Row = RowOf<Vec>;
 
-// A reducer that is an associative operation.
-template <Vec (*kCombine)(Vec, Vec), int kSign>
-struct Fold {
-  using State = Vec;
-  ANE_INLINE static State start() { return splat(kSign == 0 ? 0 : kSign * kInfinity); }
-  ANE_INLINE static State take(State state, Vec x) { return kCombine(state, x); }
-  ANE_INLINE static State take(State state, Vec a, Vec b, Vec c, Vec d) {
-    return kCombine(state, kCombine(kCombine(a, b), kCombine(c, d)));
+template <class Reducer, class Value>
+struct Reduction {
+  ANE_INLINE Reduction(Row& row, Value function) : result(row), value(function) {}
+
+  ANE_INLINE void start(size_t width) {
+    for (size_t s = 0; s < width; s += kLanes) states[s] = Reducer::start();
   }
-  ANE_INLINE static Vec finish(State state, size_t) { return state; }
-};
-
-ANE_INLINE Vec add(Vec a, Vec b) { return a + b; }
-
-using Sum = Fold<add, 0>;
-using Largest = Fold<max, -1>;
-using Smallest = Fold<min, 1>;
-
-struct Mean : Sum {
-  ANE_INLINE static Vec finish(State sum, size_t count) { return sum / float(count); }
-};
-
-// Keeps the exponent apart, so that no partial product overflows or vanishes.
-struct Prod {
-  struct State {
-    Vec fraction;
-    Ints exponent;
-  };
-  ANE_INLINE static State start() { return {splat(1), Ints{}}; }
-  ANE_INLINE static State take(State state, Vec x) {
-    const Vec product = state.fraction * x;
-    const Ints field = Ints(product) >> 23 & 0xff;
-    const Ints excess = (field != 0) & (field != 0xff) & (field - 127);
-    return {Vec(Ints(product) - excess * (1 << 23)), state.exponent + excess};
+  ANE_INLINE void take(size_t width, size_t count, auto... rows) {
+    for (size_t s = 0; s < width; s += kLanes)
+      states[s] = Reducer::take(states[s], float(count), value(rows, s)...);
   }
-  ANE_INLINE static State take(State state, Vec a, Vec b, Vec c, Vec d) {
-    return take(take(state, a * b), c * d);
+  ANE_INLINE void finish(size_t width, size_t count) {
+    for (size_t s = 0; s < width; s += kLanes) result[s] = Reducer::finish(states[s], float(count));
   }
-  ANE_INLINE static Vec finish(State state, size_t) {
-    for (size_t lane = 0; lane < kLanes; ++lane) {
-      state.fraction[lane] = ldexpf(state.fraction[lane], state.exponent[lane]);
-    }
-    return state.fraction;
-  }
-};
 
-template <class Reducer>
-ANE_INLINE void reduce(const Operands& op, Row& result, auto value) {
+  Row& result;
+  Value value;
   RowOf<typename Reducer::State> states;
-  for (size_t s = 0; s < op.width; s += kLanes) states[s] = Reducer::start();
+};
+
+template <class Reducer, class Value>
+ANE_INLINE Reduction<Reducer, Value> into(Row& result, Value value) {
+  return {result, value};
+}
+
+// The reductions take turns on a few rows at a time, so memory is read once for all of them.
+ANE_INLINE void reduce(const Operands& op, auto&&... reductions) {
+  (reductions.start(op.width), ...);
   size_t c = 0;
-  for (; c + 4 <= op.channels; c += 4) {
-    for (size_t s = 0; s < op.width; s += kLanes) {
-      states[s] =
-          Reducer::take(states[s], value(c, s), value(c + 1, s), value(c + 2, s), value(c + 3, s));
-    }
-  }
-  for (; c < op.channels; ++c) {
-    for (size_t s = 0; s < op.width; s += kLanes) states[s] = Reducer::take(states[s], value(c, s));
-  }
-  for (size_t s = 0; s < op.width; s += kLanes) result[s] = Reducer::finish(states[s], op.channels);
+  // The first row always comes alone, so that a reducer can take its bearings from it.
+  for (; c <= (op.channels - 1) % 4; ++c) (reductions.take(op.width, c + 1, c), ...);
+  for (; c < op.channels; c += 4) (reductions.take(op.width, c + 4, c, c + 1, c + 2, c + 3), ...);
+  (reductions.finish(op.width, op.channels), ...);
 }
 
 ANE_INLINE void each_column(const Operands& op, Row& result, auto value) {

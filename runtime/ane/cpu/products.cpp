@@ -12,7 +12,8 @@ constexpr size_t kMaxBlockRows = 2048, kMaxBlockColumns = 512;
 template <class Body>
 void share_out(size_t threads, size_t rows, size_t depth, size_t columns, const Body& body) {
   const double work = double(rows) * double(depth) * double(columns) / 8;
-  in_parallel(threads, std::max(rows, columns), kWidthStep, work, [&](Share share) {
+  const size_t longer = std::max(rows, columns);
+  in_parallel(threads, longer, kWidthStep, work, [&](Share share) {
     if (rows >= columns) return body(share, Share{share.thread, 0, columns});
     body(Share{share.thread, 0, rows}, share);
   });

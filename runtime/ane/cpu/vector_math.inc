@@ -17,19 +17,22 @@ ANE_INLINE void store(float* out, Vec x) { std::memcpy(out, &x, sizeof x); }
 ANE_INLINE Vec number(Ints truth) { return truth ? splat(1) : splat(0); }
 ANE_INLINE Vec abs(Vec x) { return Vec(Ints(x) & 0x7fffffff); }
 
-// Good to two fp32 roundings, short of the ends of its range.
-ANE_INLINE Vec exp(Vec x) {
-  // At these ends the power of two comes out as zero and as infinity.
-  x = min(max(x, splat(-88)), splat(89));
-  // Beside this number a float has no fraction, and its low bits are a biased exponent.
-  constexpr float kRounder = 0x1.8p23f + 127;
-  const Vec shifted = x * 1.44269504f + kRounder, whole = shifted - kRounder;
-  const Vec r = x - whole * 0.693359375f + whole * 2.12194440e-4f;
-  const Vec series =
-      1 + r * (1 + r * (0.49999232f + r * (0.16667114f + r * (0.04189011f + r * 0.00831253f))));
-  using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
-  return series * Vec(Bits(shifted) << 23);
+// 2^f for 0 <= f < 1, good to a hundredth of an fp16 rounding.
+ANE_INLINE Vec power_of_fraction(Vec f) {
+  return 1 + f * (0.693044833f + f * (0.241280296f + f * (0.052242280f + f * 0.013426805f)));
 }
+
+// 2^t. An instruction set may overload it for its own Vec.
+ANE_INLINE Vec power_of_two(auto t, auto of_fraction) {
+  // At these ends the exponent field gives zero and infinity.
+  t = min(max(t, splat(-127)), splat(128));
+  const Vec whole = floor(t);
+  // Beside this number, a float's low bits are a biased exponent.
+  using Bits = uint32_t __attribute__((vector_size(sizeof(Vec))));
+  return of_fraction(t - whole) * Vec(Bits(whole + (0x1.8p23f + 127)) << 23);
+}
+
+ANE_INLINE Vec exp(Vec x) { return power_of_two(x * 1.44269504f, power_of_fraction); }
 
 ANE_INLINE Vec sigmoid(Vec x) { return 1 / (1 + exp(-x)); }
 

@@ -25,6 +25,10 @@ ANE_INLINE Vec max(Vec a, Vec b) { return b != b ? b : Vec(_mm512_maskz_max_ps(k
 ANE_INLINE Vec min(Vec a, Vec b) { return b != b ? b : Vec(_mm512_maskz_min_ps(kAll, b, a)); }
 ANE_INLINE Vec sqrt(Vec x) { return _mm512_maskz_sqrt_ps(kAll, x); }
 ANE_INLINE Vec floor(Vec x) { return _mm512_maskz_roundscale_ps(kAll, x, _MM_FROUND_FLOOR); }
+ANE_INLINE Vec power_of_two(Vec t, auto of_fraction) {
+  return _mm512_maskz_scalef_ps(kAll,
+                                of_fraction(_mm512_maskz_reduce_ps(kAll, t, _MM_FROUND_FLOOR)), t);
+}
 
 #include "cpu/kernel_set.inc"
 
