@@ -27,8 +27,8 @@ DEVICE unsigned char* shared_memory() {
   return bytes;
 }
 
-// Every thread of the cluster arrives, and later waits. This orders accesses to shared memory
-// only, which spares the fence that a plain arrival puts on all of the GPU's memory.
+// Every thread of the cluster arrives, and later waits. This publishes the block's own shared
+// memory only, which spares the fence that a plain arrival puts on all of the GPU's memory.
 DEVICE void cluster_arrive() {
 #if __CUDACC_VER_MAJOR__ >= 13
   asm volatile(
@@ -37,6 +37,19 @@ DEVICE void cluster_arrive() {
           : "memory");
 #else
   asm volatile("barrier.cluster.arrive;" ::: "memory");
+#endif
+}
+
+// Arrives once the loads from other blocks that `witness` was computed from have come back. A
+// branch on the value holds the thread until then, and costs far less than a fence.
+DEVICE void cluster_arrive_after(u32 witness) {
+#if __CUDACC_VER_MAJOR__ >= 13
+  asm volatile(
+      "{ .reg .pred p; setp.eq.u32 p, %0, 0x9e3779b9; @p nanosleep.u32 0; }\n"
+      "barrier.cluster.arrive.relaxed;" ::"r"(witness)
+      : "memory");
+#else
+  cluster_arrive();
 #endif
 }
 

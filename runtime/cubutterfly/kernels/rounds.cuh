@@ -43,7 +43,7 @@ class RoundRunner {
     } else {
       read_shared(tile, values);
     }
-    if constexpr (kReadsPeers) cluster_arrive();
+    if constexpr (kReadsPeers) cluster_arrive_after(witness_of(values));
     compute(tile, values);
     if constexpr (kWritesGlobal) write_global(tile, values);
     // A block may neither overwrite its shared memory nor exit while others still read it.
@@ -143,6 +143,15 @@ class RoundRunner {
         }
       }
     });
+  }
+
+  static DEVICE u32 witness_of(Registers& values) {
+    u32 witness = 0;
+    each_butterfly(values, [&](Butterfly& x, Place) {
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) witness ^= bit_cast<Bits<sizeof(Value)>>(x[i]).word[0];
+    });
+    return witness;
   }
 
   // The planner pads only with periods that leave a butterfly's offsets the same for all threads.

@@ -62,6 +62,7 @@ DEVICE u32 shuffle_xor(u32 value, u32 mask) {
 DEVICE unsigned char* shared_memory() { return gpusim::machine->shared_memory; }
 
 DEVICE void cluster_arrive() { gpusim::machine->cluster_arrive(); }
+DEVICE void cluster_arrive_after(u32) { cluster_arrive(); }
 DEVICE void cluster_wait() { gpusim::machine->cluster_wait(); }
 
 template <class T>
