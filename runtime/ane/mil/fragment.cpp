@@ -148,14 +148,31 @@ Value Fragment::emit(const char* op, Arguments arguments, Dims dims) {
   return add({.role = Role::kOp, .dims = std::move(dims), .text = op, .arguments = arguments});
 }
 
-Value Fragment::apply(const char* op, Arguments arguments) {
+Dims Fragment::broadcast(Arguments arguments) const {
   Dims dims(4, 1);
   for (const auto& [name, value] : arguments) {
     const Statement& operand = statements_[value.index];
     if (operand.role == Role::kLiteral) continue;
     for (size_t axis = 0; axis < 4; ++axis) dims[axis] = std::max(dims[axis], operand.dims[axis]);
   }
-  return emit(op, arguments, std::move(dims));
+  return dims;
+}
+
+Value Fragment::apply(const char* op, Arguments arguments) {
+  const Argument* given = arguments.begin();
+  if (std::string_view(op) == "select") return select(given[0], given[1], given[2]);
+  return emit(op, arguments, broadcast(arguments));
+}
+
+// MIL types a select by its two choices alone. If they lack the condition's shape, the first is
+// multiplied by the condition, which is 1 wherever that choice is taken.
+Value Fragment::select(Argument cond, Argument a, Argument b) {
+  const Dims dims = broadcast({cond, a, b});
+  if (broadcast({a, b}) != dims) {
+    const Value ones = apply("cast", {{"x", cond.value}, {"dtype", text("fp16")}});
+    a.value = apply("mul", {{"x", ones}, {"y", a.value}});
+  }
+  return emit("select", {cond, a, b}, dims);
 }
 
 Value Fragment::compare(const char* op, Arguments arguments) {

@@ -81,6 +81,8 @@ class Fragment {
  private:
   Value add(Statement statement);
   Value lower();
+  Dims broadcast(Arguments arguments) const;
+  Value select(Argument cond, Argument a, Argument b);
 
   const Node& node_;
   std::vector<Statement> statements_;
