@@ -18,8 +18,8 @@ from opwright.generator.templating import render
 
 # What the package and the generated module define by hand.
 _RESERVED = {
-    *("Error", "Plan", "distributed", "hadamard_transform", "plan_cache"),
-    *("Request", "annotations", "arguments", "convolve", "overload", "transform"),
+    *("Error", "Plan", "distributed", "hadamard_transform", "plan_cache", "torch_ops"),
+    *("Any", "Request", "arguments", "convolve", "importlib", "overload", "transform"),
 }
 # The fields of the package's `Request` that follow the op and the direction.
 _REQUEST_DEFAULTS = {

@@ -3,7 +3,8 @@
 The functions are generated from the op specs. The package is also a `scipy.fft` back end.
 """
 
-from typing import Any
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from cubutterfly._cache import plan_cache
 from cubutterfly._errors import Error
@@ -28,6 +29,15 @@ def hadamard_transform(x: Any, scale: float = 1.0) -> Any:
     if padded == width:
         return _functions.fwht(x, scale=scale)
     return _functions.fwht(x, padded, scale=scale)[..., :width]
+
+
+if not TYPE_CHECKING:  # which would otherwise accept any name
+
+    def __getattr__(name: str) -> Any:
+        """The modules that need PyTorch are imported on first use."""
+        if name in ("distributed", "torch_ops"):
+            return importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 # Help pages, tracebacks and pickles name the package, not the module behind it.

@@ -11,7 +11,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 from cubutterfly import _dispatch
-from cubutterfly._arrays import library_of
+from cubutterfly._arrays import apply
 from cubutterfly._request import Request, geometry
 
 __all__ = ["transform"]
@@ -93,11 +93,6 @@ class _Ranks:
         return torch.cat([part.view(each).movedim(0, split) for part, each in parts], dim=join)
 
 
-def _apply(request: Request, x: Tensor, spectra: Tensor | None = None) -> Tensor:
-    result: Tensor = library_of(x).apply(request, x, spectra, None)
-    return result
-
-
 def _part(request: Request, chosen: Sequence[int], is_last: bool) -> Request:
     """The request on some of its axes, given by their places in its list."""
     assert request.axes is not None
@@ -129,15 +124,15 @@ def _trade_axes(
     # A real signal's axis is transformed first, and last on the way back.
     local_first = bool(local) and (places[-1] in local) != request.inverse
     if local_first:
-        x = _apply(_part(request, local, is_last=False), x)
+        x = apply(_part(request, local, is_last=False), x)
     other = max((axis for axis in range(x.ndim) if axis != sharded), key=lambda axis: x.shape[axis])
     traded = ranks.share(x.shape[other])
     x = ranks.exchange(x, sharded, shares, other, traded)
-    x = _apply(_part(request, across, is_last=local_first or not local), x)
+    x = apply(_part(request, across, is_last=local_first or not local), x)
     if x.shape[sharded] != sum(shares):
         shares = ranks.share(x.shape[sharded])
     x = ranks.exchange(x, other, traded, sharded, shares)
-    return x if local_first or not local else _apply(_part(request, local, is_last=True), x)
+    return x if local_first or not local else apply(_part(request, local, is_last=True), x)
 
 
 def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> Tensor:
@@ -181,14 +176,14 @@ def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> 
         return x * factors if root is None else _multiply(request, x, factors)
 
     if not has_roots:
-        x = to_rows(_apply(down, to_columns(x.reshape(*batch, -1, columns))))
-        return _apply(along, x).reshape(*batch, -1)
+        x = to_rows(apply(down, to_columns(x.reshape(*batch, -1, columns))))
+        return apply(along, x).reshape(*batch, -1)
     # The four-step method, where the spectrum's index is row + rows * column.
     if request.inverse:
-        x = twiddle(_apply(along, to_rows(x.reshape(*batch, -1, rows).mT)))
-        return to_rows(_apply(down, to_columns(x))).reshape(*batch, -1)
-    x = to_rows(_apply(down, to_columns(x.reshape(*batch, 1, columns))))
-    return to_columns(_apply(along, twiddle(x))).mT.reshape(*batch, -1)
+        x = twiddle(apply(along, to_rows(x.reshape(*batch, -1, rows).mT)))
+        return to_rows(apply(down, to_columns(x))).reshape(*batch, -1)
+    x = to_rows(apply(down, to_columns(x.reshape(*batch, 1, columns))))
+    return to_columns(apply(along, twiddle(x))).mT.reshape(*batch, -1)
 
 
 def _default_root(order: int, prime: int) -> int:
@@ -232,4 +227,4 @@ def _twiddles(
 def _multiply(request: Request, x: Tensor, factors: Tensor) -> Tensor:
     """Modular products along the last axis, which are convolutions of length 1."""
     pointwise = Request(request.op, moduli=request.moduli)
-    return _apply(pointwise, x[..., None], factors[:, None])[..., 0]
+    return apply(pointwise, x[..., None], factors[:, None])[..., 0]

@@ -2,16 +2,24 @@
 
 import sys
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from cubutterfly._arrays import ndarrays
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._arrays.dlpack_arrays import DLPackArrays
+from cubutterfly._request import Request
+
+_Array = TypeVar("_Array")
 
 _known: dict[type, Arrays] = {}
 _of_namespace = cache(DLPackArrays)
+
+
+def apply(request: Request, x: _Array, spectra: _Array | None = None) -> _Array:
+    result: _Array = library_of(x).apply(request, x, spectra, None)
+    return result
 
 
 def library_of(x: Any) -> Arrays:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from cubutterfly import _torch_ops
+from cubutterfly import torch_ops
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._program import Program
 from cubutterfly._request import Request, Shape
@@ -41,9 +41,9 @@ class TorchArrays(Arrays):
     ) -> Any:
         # The dispatcher alone costs more than a whole direct call, so most calls go around it.
         if _is_observed() or not (_is_plain(x) and (spectra is None or _is_plain(spectra))):
-            result = _torch_ops.call(request, x, spectra)
+            result = torch_ops.call(request, x, spectra)
         elif _is_differentiated(x) or (spectra is not None and _is_differentiated(spectra)):
-            result = _torch_ops.call_differentiably(x, spectra, request, program)
+            result = torch_ops.call_differentiably(x, spectra, request, program)
         elif out is None or (_is_plain(out) and not _is_differentiated(out)):
             return Arrays.apply(self, request, x, spectra, out, program)
         else:

@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from opwright import paths
 
@@ -33,10 +34,8 @@ def test_big_product(run):
 
 
 def test_gpt2_rotation_on_made_up_weights_with_outliers(run, tmp_path):
-    pytest.importorskip("huggingface_hub", reason="the example needs it")
-    safetensors = pytest.importorskip("safetensors.numpy", reason="the example needs it")
     weights = np.random.default_rng(0).standard_t(3, (768, 32)).astype(np.float32)
-    safetensors.save_file({"w": weights}, tmp_path / "model.safetensors")
+    save_file({"w": weights}, tmp_path / "model.safetensors")
     lines = run("gpt2_rotation.py", "--weights", tmp_path / "model.safetensors", "--tensor", "w")
     plain, rotated = (float(line.split()[-1][:-1]) for line in lines.splitlines()[1:3])
     assert rotated < plain / 2

@@ -56,12 +56,9 @@ def test_gradients_match_finite_differences(device, name):
     ],
 )
 def test_the_registered_op_passes_opcheck(device, op, shapes, dtype, options):
-    cubutterfly.fft(torch.empty(0, 4))  # the first tensor registers the op
     x, spectra, *_ = [*leaves(shapes, dtype, device), None]
     arguments = (x, spectra, op)
-    torch.library.opcheck(
-        torch.ops.cubutterfly.transform.default, arguments, options | {"axes": [-1]}
-    )
+    torch.library.opcheck(cubutterfly.torch_ops.transform, arguments, options | {"axes": [-1]})
 
 
 def model(x, taps):

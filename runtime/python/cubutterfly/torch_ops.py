@@ -6,10 +6,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cubutterfly._arrays import library_of
+from cubutterfly._arrays import apply, library_of
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._program import Program
 from cubutterfly._request import Request, geometry
+
+__all__ = ["transform"]
 
 _ADJOINT_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 
@@ -61,11 +63,6 @@ def _run(
     return result
 
 
-def _apply(request: Request, x: Tensor, spectra: Tensor | None = None) -> Tensor:
-    result: Tensor = library_of(x).apply(request, x, spectra, None)
-    return result
-
-
 @transform.register_fake
 def _result_like(x: Tensor, spectra: Tensor | None, *fields: Any) -> Tensor:
     request, arrays = _request(*fields), library_of(x)
@@ -103,11 +100,11 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
     fuses = request.info.adjoint == "inverse"
     for_x = for_spectra = None
     if ctx.needs_input_grad[0] and fuses:
-        for_x = _apply(request, grad, spectra.conj_physical())
+        for_x = apply(request, grad, spectra.conj_physical())
     if x is not None or not fuses:
         for_product = _adjoint(request._replace(inverse=True), grad).movedim(axis, -1)
         if x is not None:
-            terms = for_product * _apply(forward, x).movedim(axis, -1).conj_physical()
+            terms = for_product * apply(forward, x).movedim(axis, -1).conj_physical()
             for_spectra = _like(terms.sum_to_size(spectra.shape), spectra.shape, spectra.dtype)
         if ctx.needs_input_grad[0] and not fuses:
             for_x = _adjoint(forward, (for_product * spectra).movedim(-1, axis))
@@ -122,19 +119,19 @@ def _adjoint(request: Request, grad: Tensor) -> Tensor:
     if request.matrices is not None:
         entries = request.matrices
         transposed = [entries[i + j] for i in range(0, len(entries), 4) for j in (0, 2, 1, 3)]
-        return _apply(request._replace(matrices=tuple(transposed)), grad)
+        return apply(request._replace(matrices=tuple(transposed)), grad)
 
     norm = _ADJOINT_NORM[request.norm] if info.normalize == "optional" else None
     adjoint = request._replace(inverse=not request.inverse, norm=norm)
     if not info.real_signal:
-        return _apply(adjoint, grad)
+        return apply(adjoint, grad)
     # Every bin but the first and the middle one also stands for its mirror image.
     assert request.axes is not None
     assert request.sizes is not None
     n, later_axes = request.sizes[-1], grad.ndim - 1 - request.axes[-1]
     bins = torch.arange(n // 2 + 1, device=grad.device).view(-1, *[1] * later_axes)
     copies = (1 + (2 * bins % n != 0)).to(grad.real.dtype)
-    return _apply(adjoint, grad) * copies if request.inverse else _apply(adjoint, grad / copies)
+    return apply(adjoint, grad) * copies if request.inverse else apply(adjoint, grad / copies)
 
 
 def _like(grad: Tensor, shape: Sequence[int], dtype: torch.dtype) -> Tensor:
@@ -179,9 +176,9 @@ class _Differentiable(torch.autograd.Function):
         if ctx.request.info.adjoint is None:
             raise NotImplementedError(f"{ctx.request.op} is not known to be linear")
         if spectra_tangent is None:
-            return _apply(ctx.request, x_tangent)
+            return apply(ctx.request, x_tangent)
         x, spectra = ctx.saved_tensors
-        return _apply(ctx.request, x_tangent, spectra) + _apply(ctx.request, x, spectra_tangent)
+        return apply(ctx.request, x_tangent, spectra) + apply(ctx.request, x, spectra_tangent)
 
 
 # `Function.apply` wraps this in checks for `torch.func`, whose calls take the registered op.
