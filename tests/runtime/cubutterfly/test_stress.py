@@ -1,13 +1,13 @@
 """Runs stress.cpp: bad arguments, failed allocations and eight threads."""
 
 import os
+import re
 import subprocess
 from pathlib import Path
 
 import pytest
 
 from opwright import paths
-from opwright.generated.python import cubutterfly_abi as abi
 from opwright.harness.simulators import gpu, native
 
 pytestmark = pytest.mark.sanitized
@@ -16,12 +16,8 @@ pytestmark = pytest.mark.sanitized
 @pytest.fixture(scope="module")
 def program(tmp_path_factory):
     library = paths.library_path("cubutterfly")
-    exceptions = ("cubutterflyDestroy", "cubutterflyGetStatusString", "cubutterflyGetLastError")
-    functions = [
-        name
-        for name in dir(abi.load(library))
-        if name.startswith("cubutterfly") and not name.startswith(exceptions)
-    ]
+    header = (paths.GENERATED / "include" / "cubutterfly" / "cubutterfly.h").read_text()
+    functions = re.findall(r"API cubutterflyStatus_t (cubutterfly(?!Destroy)\w+)", header)
     sanitizers = os.environ.get("OPWRIGHT_SANITIZE")
     program = tmp_path_factory.mktemp("stress") / "stress"
     command = [
