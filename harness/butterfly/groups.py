@@ -89,7 +89,7 @@ def crowds(scope: Scope) -> Iterator[Candidates]:
                     ladder = dealer.deal(
                         shapes,
                         [feature],
-                        family,
+                        dealer.shuffled(family),
                         insist=True,
                         least_bytes=least_bytes,
                         profile=card,
