@@ -14,7 +14,8 @@ from opwright.harness.mutants.faults import Fault, Rule, find_faults
 from opwright.harness.results import Subject
 from opwright.harness.suites import Selection, Suite
 
-_FILES = ("cpu_kernels.inc", "mil_emitters.inc")
+# Each file, and what follows the op in the names of the functions that compute.
+_FILES = {"cpu_kernels.inc": "_kernel", "mil_emitters.inc": "_mil", "op_table.cpp": "_value"}
 _ASSIGNMENT = re.compile(r" *const (?:auto|double) \w+ = .*;")
 _SWITCH = """#include <stdlib.h>
 static const int planted_fault = atoi(getenv("OPWRIGHT_FAULT"));
@@ -30,11 +31,11 @@ def _scaled(match: re.Match[str], small: bool, factor: float) -> str:
 
 
 _RULES = (
-    Rule("flipped sign", r"(?<=\d) - (?=v\d)", " + "),
-    Rule("flipped sign", r"(?<=\d) \+ (?=v\d)", " - "),
+    Rule("flipped sign", r"(?<=\d) - (?=[kv]\d)", " + "),
+    Rule("flipped sign", r"(?<=\d) \+ (?=[kv]\d)", " - "),
     Rule("flipped sign", r'apply\("add"', 'apply("sub"'),
     Rule("flipped sign", r'apply\("sub"', 'apply("add"'),
-    Rule("swapped operands", r"(v\d+) ([-/]) (v\d+)", r"\3 \2 \1"),
+    Rule("swapped operands", r"([kv]\d+) ([-/]) ([kv]\d+)", r"\3 \2 \1"),
     Rule("swapped operands", r"\? (v\d+) : (v\d+)", r"? \2 : \1"),
     Rule("swapped operands", r'((?:sub|div|greater)", \{\{)"x"(.*)"y"', r'\1"y"\2"x"'),
     Rule("wrong epsilon", _NUMBER, lambda match: _scaled(match, small=True, factor=2)),
@@ -53,9 +54,10 @@ class Emitters:
         self._numbers: dict[Fault | None, int] = {None: 0}
 
     def faults(self) -> Iterator[Fault]:
-        for name in _FILES:
-            found = find_faults(paths.GENERATED / "ane" / name, _RULES)
-            yield from (fault for fault in found if _ASSIGNMENT.fullmatch(fault.original))
+        for name, suffix in _FILES.items():
+            for fault in find_faults(paths.GENERATED / "ane" / name, _RULES):
+                if fault.definition.endswith(suffix) and _ASSIGNMENT.fullmatch(fault.original):
+                    yield fault
 
     def prepare(self, faults: Sequence[Fault]) -> None:
         generated = shutil.copytree(paths.GENERATED, self._home / "generated")

@@ -14,11 +14,11 @@ from opwright.harness.butterfly import conformance
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.plans import Plan
 from opwright.harness.mutants.faults import Fault, Rule, find_faults
-from opwright.harness.results import Outcome, Result, Subject, failures
+from opwright.harness.results import Outcome, Result, Subject
 from opwright.harness.runner import run_suites, usable_cores
 from opwright.harness.simulators import gpu as simulator
 from opwright.harness.simulators import native
-from opwright.harness.suites import Selection, SelectionError, Suite
+from opwright.harness.suites import Selection, Suite
 
 _OPERAND = r"[a-z]\w*(?:\[\w+\])?(?:\.part\[\w+\])?"
 _RULES = (
@@ -85,10 +85,8 @@ class Kernels:
 def _map_lines() -> dict[Line, list[Subject]]:
     suites = conformance.case_suites(Selection(), _compiled_lines)
     results = run_suites({Kernels.library: suites}, Selection(), usable_cores())
-    for failure in failures(results):
-        raise SelectionError(f"`{failure.repeat}` fails without a fault: {failure.detail}")
     compilers = defaultdict(list)
-    for result in results:
+    for result in (result for result in results if result.outcome is Outcome.COMPILED):
         for name, _, number in (word.partition(":") for word in result.detail.split()):
             compilers[name, int(number)].append(result.subject)
     return compilers

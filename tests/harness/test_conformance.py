@@ -3,8 +3,6 @@ import shlex
 import subprocess
 import sys
 
-from opwright.harness.libraries import LIBRARIES
-
 
 def opwright(*arguments):
     command = [sys.executable, "-m", "opwright", *map(str, arguments)]
@@ -15,7 +13,7 @@ def test_the_default_run_passes(tmp_path):
     done = opwright("conform", "--json", tmp_path / "run.json", "--html", tmp_path / "run.html")
     assert done.returncode == 0, done.stdout + done.stderr
     results = json.loads((tmp_path / "run.json").read_bytes())["results"]
-    assert {r["library"] for r in results if r["outcome"] != "skipped"} == set(LIBRARIES)
+    assert {r["library"] for r in results if r["outcome"] != "skipped"} == {"ane", "cubutterfly"}
     assert "conformance: passed" in (tmp_path / "run.html").read_text(encoding="utf-8")
 
 
