@@ -36,7 +36,7 @@ void softmax_kernel(const Operands& operands) {
 /* a + b. */
 void add_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = v0 + v1;
@@ -47,7 +47,7 @@ void add_kernel(const Operands& operands) {
 /* a b. */
 void mul_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = v0 * v1;
@@ -58,7 +58,7 @@ void mul_kernel(const Operands& operands) {
 /* x sigmoid(x). */
 void silu_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = sigmoid(v0);
     const auto v2 = v0 * v1;
@@ -142,7 +142,7 @@ void layernorm_kernel(const Operands& operands) {
 /* The identity: the window and the stride are 1 x 1. */
 void avg_pool_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     return v0;
   });
@@ -152,7 +152,7 @@ void avg_pool_kernel(const Operands& operands) {
 void logical_and_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k2 = 0.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = splat(k2);
@@ -169,7 +169,7 @@ void logical_and_kernel(const Operands& operands) {
 void logical_or_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k2 = 0.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = splat(k2);
@@ -186,7 +186,7 @@ void logical_or_kernel(const Operands& operands) {
 void logical_xor_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k2 = 0.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = splat(k2);
@@ -218,7 +218,7 @@ void reduce_prod_kernel(const Operands& operands) {
 void scatter_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k3 = 1.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = load(op, 2, c, s);
@@ -234,7 +234,7 @@ void scatter_kernel(const Operands& operands) {
 /* x mask. There are no indices. */
 void gather_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = v0 * v1;
@@ -246,7 +246,7 @@ void gather_kernel(const Operands& operands) {
 void neg_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k1 = -1.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = splat(k1);
     const auto v2 = v0 * v1;
@@ -257,7 +257,7 @@ void neg_kernel(const Operands& operands) {
 /* a - floor(a / b) b, whose sign follows b. */
 void mod_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = mod(v0, v1);
@@ -310,7 +310,7 @@ void reduce_max_kernel(const Operands& operands) {
 /* a - b. */
 void sub_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = v0 - v1;
@@ -321,7 +321,7 @@ void sub_kernel(const Operands& operands) {
 /* a / b. */
 void real_div_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = v0 / v1;
@@ -332,7 +332,7 @@ void real_div_kernel(const Operands& operands) {
 /* The square root. */
 void sqrt_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = sqrt(v0);
     return v1;
@@ -344,7 +344,7 @@ void rsqrt_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k1 = 7.987022399902344e-06;
   const double k3 = 1.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = splat(k1);
     const auto v2 = max(v0, v1);
@@ -359,7 +359,7 @@ void rsqrt_kernel(const Operands& operands) {
 void select_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k3 = 0.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = load(op, 1, c, s);
     const auto v2 = load(op, 2, c, s);
@@ -374,7 +374,7 @@ void select_kernel(const Operands& operands) {
 void relu_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k1 = 0.0;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = splat(k1);
     const auto v2 = max(v0, v1);
@@ -385,7 +385,7 @@ void relu_kernel(const Operands& operands) {
 /* 1 / (1 + exp(-x)). */
 void sigmoid_kernel(const Operands& operands) {
   const Operands op = operands;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = sigmoid(v0);
     return v1;
@@ -400,7 +400,7 @@ void hardswish_kernel(const Operands& operands) {
   const double k4 = 6.0;
   const double k7 = 1.0;
   const double k8 = k7 / k4;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = splat(k1);
     const auto v2 = v0 + v1;
@@ -420,7 +420,7 @@ void leaky_relu_kernel(const Operands& operands) {
   const Operands op = operands;
   const double k1 = 0.0;
   const double k3 = 0.01;
-  write(op, [&]([[maybe_unused]] size_t c, size_t s) {
+  write_row(op, [&]([[maybe_unused]] size_t c, size_t s) {
     const auto v0 = load(op, 0, c, s);
     const auto v1 = splat(k1);
     const auto v2 = v0 >= v1;

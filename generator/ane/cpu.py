@@ -6,9 +6,12 @@ from typing import Literal
 from opwright.generator.ane.model import AneOp
 from opwright.generator.ane.primitives import PRIMITIVES
 from opwright.generator.ane.steps import Step, Steps, Varies, ancestry
+from opwright.generator.expression import FormulaError
 
 # Past this cost, a lookup is the faster way through a unary op.
 _MAX_COMPUTED_COST = 11
+# Rows of column values lie on the stack, of which a thread on macOS has 512 KiB.
+_MAX_ROWS = 12
 
 Skeleton = Literal["table", "stream", "columns"]
 Assignment = tuple[str, str]
@@ -46,7 +49,10 @@ def arrange(op: AneOp, steps: Steps) -> Kernel:
         return Kernel(skeleton, scalar_steps(steps, {op.inputs[0]: "x"}, everything=True), [])
     names = [*(weight.name for weight in op.weights), "C"]
     scalars = {name: f"op.scalars[{index}]" for index, name in enumerate(names)}
-    passes = _Scheduler(op, steps).passes()
+    passes = _Scheduler(op, steps).passes(is_flat=skeleton == "stream")
+    if (rows := sum(len(each.bodies) for each in passes[:-1])) > _MAX_ROWS:
+        reason = f"keeps {rows} values for each column, which is past the limit of {_MAX_ROWS}"
+        raise FormulaError(reason, "split the op")
     return Kernel(skeleton, scalar_steps(steps, scalars), passes)
 
 
@@ -91,9 +97,9 @@ class _Scheduler:
             weight.name: f"splat(op.vectors[{index}][c])" for index, weight in enumerate(op.weights)
         } | {name: f"load(op, {index}, c, s)" for index, name in enumerate(tensors)}
 
-    def passes(self) -> list[Pass]:
+    def passes(self, is_flat: bool) -> list[Pass]:
         body = Body(self._assignments(len(self._steps) - 1))
-        is_row = self._steps[-1].varies == Varies.BY_COLUMN
+        is_row = is_flat or self._steps[-1].varies == Varies.BY_COLUMN
         return [*self._passes, Pass("write_row" if is_row else "write", [body])]
 
     def _store(self, target: int) -> None:

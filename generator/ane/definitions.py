@@ -147,7 +147,7 @@ class _Deriver:
         computed = self._op_steps(op, "formula", "cpu")
         if computed is None:
             return
-        definition.kernel = cpu.arrange(op, computed)
+        definition.kernel = self._attempt(op, "formula", partial(cpu.arrange, op, computed))
         lowered = self._op_steps(op, "lowering" if op.lowering else "formula", "ane")
         if lowered is None:
             return

@@ -34,7 +34,7 @@ void piecewise(const Operands& operands) {
   const Operands op = operands;
   const Vec begin = splat(op.scalars[0]), density = splat(op.scalars[1]),
             last = splat(op.scalars[2]);
-  write(op, [&](size_t c, size_t s) {
+  write_row(op, [&](size_t c, size_t s) {
     const Vec x = load(op, 0, c, s), position = (x - begin) * density;
     const Vec held = position > 0 ? min(position, last) : splat(0);
     const Ints segment = __builtin_convertvector(held, Ints);

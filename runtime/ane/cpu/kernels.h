@@ -11,7 +11,7 @@ namespace ane::cpu {
 // Widths are multiples of this, as S is.
 inline constexpr size_t kWidthStep = 16;
 // A kernel keeps values for each of its columns on the stack.
-inline constexpr size_t kMaxColumns = 1024;
+inline constexpr size_t kMaxColumns = 2048;
 // An op's inputs and [C,S] weights.
 inline constexpr size_t kMaxTensorOperands = 16;
 

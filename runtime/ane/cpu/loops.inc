@@ -60,12 +60,17 @@ ANE_INLINE void each_column(const Operands& op, Row& result, auto value) {
   for (size_t s = 0; s < op.width; s += kLanes) result[s] = value(0, s);
 }
 
+// For a reduction, and for an elementwise op, which sees its tensors as one long row.
 ANE_INLINE void write_row(const Operands& op, auto value) {
   for (size_t s = 0; s < op.width; s += kLanes) store(op.out + s, value(0, s));
 }
 
 ANE_INLINE void write(const Operands& op, auto value) {
   for (size_t c = 0; c < op.channels; ++c) {
-    for (size_t s = 0; s < op.width; s += kLanes) store(op.out + c * op.stride + s, value(c, s));
+    for (size_t s = 0; s < op.width; s += kLanes) {
+      Half* const out = op.out + c * op.stride + s;
+      prefetch(out, op.lookahead);
+      store(out, value(c, s));
+    }
   }
 }
