@@ -12,6 +12,8 @@ endif
 
 export PATH := $(dir $(shell command -v $(PYTHON) || echo $(PYTHON))):$(PATH)
 export PYTHONPATH := $(CURDIR)/runtime/python$(if $(PYTHONPATH),:$(PYTHONPATH))
+# The harness starts hundreds of interpreters, and without bytecode each takes seconds.
+unexport PYTHONDONTWRITEBYTECODE
 OPWRIGHT := $(PYTHON) -m opwright
 
 .PHONY: conformance test sanitize lint gen build mutants compute-sanitizer bench clean

@@ -5,8 +5,10 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import TypeVar
@@ -79,6 +81,36 @@ class Worker:
         except subprocess.TimeoutExpired:
             self.kill()
         self._output.close()
+
+
+class WorkerPool:
+    """Runs jobs side by side. A worker starts when a job needs it, and a lost one is replaced."""
+
+    def __init__(self, size: int, environment: Mapping[str, str], timeout_s: float) -> None:
+        self._environment, self._timeout_s = environment, timeout_s
+        self._threads = ThreadPoolExecutor(size)
+        self._workers: dict[int, Worker] = {}  # by the thread that waits for it
+
+    def map(
+        self, jobs: Iterable[Callable[[], Iterable[Item]]]
+    ) -> list[list[Item] | WorkerLostError]:
+        """What each job yields, or why it was lost."""
+        return list(self._threads.map(self._run, jobs))
+
+    def close(self) -> None:
+        self._threads.shutdown(cancel_futures=True)
+        with ThreadPoolExecutor(len(self._workers) or 1) as closers:
+            closers.map(Worker.close, self._workers.values())
+
+    def _run(self, job: Callable[[], Iterable[Item]]) -> list[Item] | WorkerLostError:
+        thread = threading.get_ident()
+        if thread not in self._workers:
+            self._workers[thread] = Worker(self._environment)
+        try:
+            return list(self._workers[thread].stream(job, self._timeout_s))
+        except WorkerLostError as error:
+            self._workers.pop(thread).close()
+            return error
 
 
 def serve() -> None:

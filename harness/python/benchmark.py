@@ -8,6 +8,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
+from opwright.harness.butterfly.cuda import find_gpu
 from opwright.harness.measurements import BenchOptions, Measurement
 from opwright.harness.results import Outcome
 
@@ -18,7 +19,9 @@ _LENGTHS = (256, 512, 1024, 2048, 4096, 8192)
 
 
 def measure(options: BenchOptions) -> Iterator[Measurement]:
-    if importlib.util.find_spec("torch"):
+    if not any(map(options.wants_op, ("fft", "rfft", "fwht", "ntt"))):
+        return
+    if find_gpu() and importlib.util.find_spec("torch"):
         import torch
 
         if torch.cuda.is_available():

@@ -3,12 +3,13 @@
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 
 from opwright.harness.butterfly.bench import timing
 from opwright.harness.butterfly.bench.timing import DEFAULT, Method, Started, Timing
 from opwright.harness.butterfly.case import Case
-from opwright.harness.workers import Worker, WorkerLostError
+from opwright.harness.workers import Worker, WorkerLostError, WorkerPool
 
 _LOSSES_BEFORE_BAN = 3
 _MOST_FRUITLESS_STARTS = 8
@@ -18,6 +19,7 @@ def time_cases(
     cases: Sequence[Case], method: Method, environment: Mapping[str, str], timeout_s: float
 ) -> Iterator[dict[str, Timing]]:
     """For each case in turn, the timing of each contender."""
+    _compile_kernels(cases, method, environment, timeout_s)
     pending = deque(cases)
     timings: dict[str, Timing] = {}  # of the first pending case
     losses: Counter[Started] = Counter()
@@ -54,3 +56,22 @@ def time_cases(
             ahead = method.threads  # little work is thrown away if it is lost again
     for _ in pending:
         yield {DEFAULT: Timing(DEFAULT, fault=cause)}
+
+
+def _compile_kernels(
+    cases: Sequence[Case], method: Method, environment: Mapping[str, str], timeout_s: float
+) -> None:
+    """Fills the kernel cache from many processes: in each, NVRTC compiles one kernel at a time.
+
+    A plan that fails here fails again when it is timed, and is reported then.
+    """
+    with closing(WorkerPool(method.threads, environment, timeout_s)) as pool:
+        listed = pool.map(partial(timing.variants_to_time, c, method.variants) for c in cases)
+        # The first variant is usually the default plan, so it comes last and finds its kernels.
+        forced = [
+            replace(case, variant=names[rank])
+            for rank in reversed(range(method.variants))
+            for case, names in zip(cases, listed, strict=True)
+            if isinstance(names, list) and rank < len(names)
+        ]
+        pool.map(partial(timing.time_plan, case) for case in (*cases, *forced))

@@ -9,13 +9,13 @@ from functools import partial
 from opwright import paths
 from opwright.harness.butterfly.bench import workloads
 from opwright.harness.butterfly.bench.supervisor import time_cases
-from opwright.harness.butterfly.bench.timing import CUFFT, DEFAULT, Method, Timing, time_plans
+from opwright.harness.butterfly.bench.timing import CUFFT, DEFAULT, Method, Timing, time_plan
 from opwright.harness.butterfly.case import Case, format_shape
 from opwright.harness.butterfly.cuda import Gpu, find_gpu
 from opwright.harness.butterfly.manifest import load_manifest
 from opwright.harness.measurements import BenchOptions, Measurement, Mode
 from opwright.harness.results import Outcome
-from opwright.harness.workers import ONE_BLAS_THREAD, Worker, WorkerLostError
+from opwright.harness.workers import ONE_BLAS_THREAD, WorkerLostError, WorkerPool
 
 _IN_PLACE_ALLOWANCE = 1.15
 _NOISE = 1.03
@@ -88,14 +88,11 @@ class _Tables:
         self, cases: Sequence[Case], environment: Mapping[str, str]
     ) -> Iterator[Measurement]:
         """Cold plans are made side by side; warm ones one by one, in a new process."""
-        times: list[Sequence[float | str]] = []
-        for threads in (max(1, self.options.threads // 2), 1):
-            with closing(Worker(environment)) as worker:
-                job = partial(time_plans, cases, threads)
-                try:
-                    times.append(list(worker.stream(job, self.timeout_s)))
-                except WorkerLostError as error:
-                    times.append([str(error)] * len(cases))
+        times: list[list[float | str]] = []
+        for workers in (max(1, self.options.threads // 2), 1):
+            with closing(WorkerPool(workers, environment, self.timeout_s)) as pool:
+                made = pool.map(partial(time_plan, case) for case in cases)
+            times.append([str(t) if isinstance(t, WorkerLostError) else t[0] for t in made])
         for case, cold, warm in zip(cases, *times, strict=True):
             title = "making a plan, in milliseconds"
             if isinstance(cold, str) or isinstance(warm, str):

@@ -94,43 +94,40 @@ def serve(work: Work, method: Method, ahead: int, banned: Collection[Started]) -
                 yield CASE_DONE
 
 
-def time_plans(cases: Sequence[Case], threads: int) -> Iterator[float | str]:
-    """The milliseconds that making each plan takes, or why it cannot be made."""
+def time_plan(case: Case) -> Iterator[float | str]:
+    """The milliseconds that making the plan takes, or why it cannot be made."""
+    current_gpu()
+    start = time.perf_counter()
+    try:
+        with Plan(case):
+            outcome: float | str = 1000 * (time.perf_counter() - start)
+    except LibraryError as error:
+        outcome = str(error)
+    yield outcome
 
-    def milliseconds(case: Case) -> float | str:
-        start = time.perf_counter()
-        try:
-            with Plan(case):
-                return 1000 * (time.perf_counter() - start)
-        except LibraryError as error:
-            return str(error)
 
-    with ThreadPoolExecutor(threads, initializer=current_gpu().attach) as pool:
-        yield from pool.map(milliseconds, cases)
+def variants_to_time(case: Case, count: int) -> list[str]:
+    current_gpu()
+    try:
+        names = legal_algorithms(case) if count else []
+    except LibraryError:
+        return []  # the default plan reports it
+    return [name for name in names if not name.startswith("cufft")][:count]
 
 
 def _submit_plans(
     pool: ThreadPoolExecutor, work: Work, variants: int
 ) -> list[dict[str, Future[Any]]]:
     rows: list[dict[str, Future[Any]]] = []
-    lists = [pool.submit(_first_variants, case, variants) for case, _ in work]
+    lists = [pool.submit(variants_to_time, case, variants) for case, _ in work]
     for case, done in work:
         plain = not (case.spectra or case.embedded or case.scale != 1 or current_gpu().simulated)
         makers = {DEFAULT: Plan} | ({CUFFT: CufftPlan} if plain and cufft_computes(case) else {})
         rows.append({n: pool.submit(make, case) for n, make in makers.items() if n not in done})
-    # The variants queue last, by when the default plans have cached the kernels that they share.
     for row, (case, done), names in zip(rows, work, lists, strict=True):
         for name in (name for name in names.result() if name not in done):
             row[name] = pool.submit(Plan, replace(case, variant=name))
     return rows
-
-
-def _first_variants(case: Case, count: int) -> list[str]:
-    try:
-        names = legal_algorithms(case) if count else []
-    except LibraryError:
-        return []  # the default plan reports it
-    return [name for name in names if not name.startswith("cufft")][:count]
 
 
 def _make_probe(case: Case, seed: int) -> DenseProbe | SparseProbe:
