@@ -36,4 +36,10 @@ find_package(Threads REQUIRED)
 
 foreach(library IN LISTS OPWRIGHT_LIBRARIES)
   add_subdirectory(runtime/${library})
+  # This saves a third of a build, but ccache and its like do not cache what uses it.
+  if(TARGET ${library} AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    target_precompile_headers(${library} PRIVATE
+      <algorithm> <cmath> <functional> <map> <memory> <mutex> <optional> <span> <string>
+      <unordered_map> <variant> <vector>)
+  endif()
 endforeach()

@@ -74,13 +74,12 @@ def write_html(path: Path, results: Sequence[Result], seconds: float) -> None:
 def _chart(results: Sequence[Result], library: str) -> _Chart | None:
     """The largest error of each type at each length. Exact results have no place on it."""
     worst: dict[str, dict[float, Result]] = defaultdict(dict)
-    errors: list[float] = []
     for result in sorted(results, key=lambda result: result.error or 0):
         if result.library == library and result.length and 0 < (result.error or 0) < math.inf:
             worst[result.dtype][result.length] = result
-            errors.append(result.error or 0)
     if not worst:
         return None
     lengths = [length for by_length in worst.values() for length in by_length]
     series = {dtype: list(by_length.values()) for dtype, by_length in sorted(worst.items())}
+    errors = [result.error or 0 for plotted in series.values() for result in plotted]
     return _Chart(_Scale.around(lengths, 2), _Scale.around(errors, 10), series)

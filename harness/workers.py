@@ -17,6 +17,7 @@ Item = TypeVar("Item")
 
 # Where the harness fills the cores itself, the threads of NumPy's BLAS only get in the way.
 ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+HUNG = "hung: no result"
 
 _SERVE = f"from {__name__} import serve; serve()"
 _OUTPUT_TAIL_BYTES = 3000
@@ -60,7 +61,7 @@ class Worker:
                     self.kill()  # a CUDA fault, for one, spoils the context
                     raise item
                 yield item
-            cause = f"hung: no result for {timeout_s:g} s"
+            cause = f"{HUNG} for {timeout_s:g} s"
             self.kill()
         except (EOFError, ConnectionError):
             status = self._process.wait()

@@ -1,5 +1,6 @@
 """Runs the default conformance cases against each fault until one of them fails."""
 
+import itertools
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +15,12 @@ from opwright.harness.mutants.faults import Fault, spread
 from opwright.harness.results import FORMAT_VERSION, Result, Subject, failures
 from opwright.harness.runner import run_suites, usable_cores
 from opwright.harness.suites import Selection, SelectionError, Suite
+from opwright.harness.workers import HUNG
 
 RECORD = Path(__file__).with_name("caught.json")
 HARMLESS = Path(__file__).with_name("harmless.toml")
 
-_HANG_S = 60
+_HANG_S = 180
 _COMPILER_REFUSAL = "NVRTC failed"
 
 
@@ -41,6 +43,9 @@ class Target(Protocol):
     def suspects(self, fault: Fault) -> Sequence[Subject]:
         """The checks that could notice it."""
 
+    def reaches(self, subject: Subject, fault: Fault) -> bool:
+        """Whether a recorded check still exercises the fault's line."""
+
 
 class Fate(StrEnum):
     CAUGHT = "caught"
@@ -59,10 +64,12 @@ class Trial:
 
 
 def run_campaign(target: Target, count: int, seed: int, recorded: bool) -> Iterator[Trial]:
-    """Tries `count` faults; if `recorded`, only among those that were caught before."""
+    """Tries `count` faults; if `recorded`, only those whose recorded check still reaches them."""
     witnesses = {key: Subject(*names) for key, names in _read_record().items()}
-    faults = [fault for fault in target.faults() if not recorded or fault.key in witnesses]
-    chosen = spread(faults, seed)[:count]
+    faults: Iterable[Fault] = spread(target.faults(), seed)
+    if recorded:
+        faults = (f for f in faults if f.key in witnesses and target.reaches(witnesses[f.key], f))
+    chosen = list(itertools.islice(faults, count))
     target.prepare(chosen)
     excuses = tomli.loads(HARMLESS.read_text(encoding="utf-8"))["harmless"]
     reasons = {key: excuse["reason"] for excuse in excuses for key in excuse["faults"]}
@@ -86,8 +93,12 @@ def run_campaign(target: Target, count: int, seed: int, recorded: bool) -> Itera
 
 
 def update_record(trials: Iterable[Trial], targets: Iterable[Target]) -> None:
-    """Keeps the case that caught each fault, for as long as the fault can be planted."""
-    caught = _read_record() | {t.fault.key: astuple(t.witness) for t in trials if t.witness}
+    """Keeps the case that caught each fault, for as long as the fault can be planted.
+
+    A fault that hangs is left out, since it would make the quick sample slow.
+    """
+    quick = (t for t in trials if HUNG not in t.detail)
+    caught = _read_record() | {t.fault.key: astuple(t.witness) for t in quick if t.witness}
     alive = sorted({fault.key for target in targets for fault in target.faults()} & set(caught))
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(caught[key])}" for key in alive)
     RECORD.write_text(f'{{"version": {FORMAT_VERSION}, "caught": {{\n{lines}\n}}}}\n', "utf-8")

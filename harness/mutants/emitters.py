@@ -17,9 +17,7 @@ from opwright.harness.suites import Selection, Suite
 # Each file, and what follows the op in the names of the functions that compute.
 _FILES = {"cpu_kernels.inc": "_kernel", "mil_emitters.inc": "_mil", "op_table.cpp": "_value"}
 _ASSIGNMENT = re.compile(r" *const (?:auto|double) \w+ = .*;")
-_SWITCH = """#include <stdlib.h>
-static const int planted_fault = atoi(getenv("OPWRIGHT_FAULT"));
-"""
+_SWITCH = 'atoi(getenv("OPWRIGHT_FAULT"))'
 _NUMBER = r"(?<== )-?\d[\d.e-]*(?=;)"
 _FIRST_OPERAND = r'\{\{"x", (v\d+)\}.*\)'
 _EPSILON = 1e-3
@@ -67,11 +65,10 @@ class Emitters:
             lines = path.read_text(encoding="utf-8").splitlines()
             head, _, present = lines[fault.line - 1].removesuffix(";").partition(" = ")
             faulty = fault.mutated.removesuffix(";").partition(" = ")[2]
-            switched = f"planted_fault == {number} ? ({faulty}) : ({present})"
+            switched = f"{_SWITCH} == {number} ? ({faulty}) : ({present})"
             lines[fault.line - 1] = f"{head} = {switched};"
             path.write_text("\n".join([*lines, ""]), encoding="utf-8")
-        (switch := self._home / "switch.h").write_text(_SWITCH, encoding="utf-8")
-        options = ["-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_CXX_FLAGS=-O0 -w -include {switch}"]
+        options = ["-DCMAKE_BUILD_TYPE=None", "-DCMAKE_CXX_FLAGS=-w"]
         home.compile_libraries(self._home, [self.library], options)
 
     def plant(self, fault: Fault | None) -> Mapping[str, str]:
@@ -80,6 +77,9 @@ class Emitters:
 
     def suites(self, subject: Subject) -> Sequence[Suite]:
         return LIBRARIES[self.library].suites(Selection.of(subject))
+
+    def reaches(self, subject: Subject, fault: Fault) -> bool:
+        return True  # if its case is gone, the op's other cases are quick to try
 
     def suspects(self, fault: Fault) -> list[Subject]:
         """Every case of the op that the function is named for."""

@@ -70,20 +70,28 @@ class Kernels:
     def suites(self, subject: Subject) -> Sequence[Suite]:
         return conformance.case_suites(Selection.of(subject))
 
+    def reaches(self, subject: Subject, fault: Fault) -> bool:
+        return bool(_compilers_of(fault, _map_lines(Selection.of(subject))))
+
     def suspects(self, fault: Fault) -> list[Subject]:
-        """The default run's cases that compile the line; for a constant, the lines after it."""
+        """The default run's cases that compile the line."""
         with self._mapping:
             if self._compilers is None:
-                self._compilers = _map_lines()
-        following = ((fault.path.name, fault.line + step) for step in range(200))
-        subjects = next(filter(None, map(self._compilers.get, following)), [])
+                self._compilers = _map_lines(Selection())
+        subjects = _compilers_of(fault, self._compilers)
         # Cases that differ only after their shape often share kernels, so they stay together.
         salted = {s: f"{fault.key} {s.op} {s.variant} {s.case.split()[:2]}" for s in subjects}
         return sorted(subjects, key=lambda s: zlib.crc32(salted[s].encode()))[:_MOST_SUSPECTS]
 
 
-def _map_lines() -> dict[Line, list[Subject]]:
-    suites = conformance.case_suites(Selection(), _compiled_lines)
+def _compilers_of(fault: Fault, compilers: Mapping[Line, list[Subject]]) -> list[Subject]:
+    """A line that leaves no code, such as a constant's, goes with the next one that does."""
+    following = ((fault.path.name, fault.line + step) for step in range(200))
+    return next(filter(None, map(compilers.get, following)), [])
+
+
+def _map_lines(selection: Selection) -> dict[Line, list[Subject]]:
+    suites = conformance.case_suites(selection, _compiled_lines)
     results = run_suites({Kernels.library: suites}, Selection(), usable_cores())
     compilers = defaultdict(list)
     for result in (result for result in results if result.outcome is Outcome.COMPILED):
