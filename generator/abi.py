@@ -39,9 +39,13 @@ class Enum(Record):
     values: tuple[Constant, ...] = ()
     ops: str | None = None
     """A family of ops whose names and codes are the values."""
+    runtime_ops: tuple[str, ...] = ()
+    """The ops that the library's hand-written code names. It is compiled against a header with
+    only these, so that a new op leaves it as it is."""
 
-    def constants(self, catalog: Catalog) -> list[Constant]:
+    def constants(self, catalog: Catalog, internal: bool = False) -> list[Constant]:
         ops = catalog.ops(self.ops) if self.ops else []
+        ops = [op for op in ops if not internal or op.name in self.runtime_ops]
         derived = [Constant(name=op.name.upper(), value=op.code, doc=op.summary) for op in ops]
         return [*self.values, *derived]
 
@@ -61,7 +65,7 @@ class Struct(Record):
     fields: tuple[Declaration, ...]
 
 
-class Function(Record):
+class Prototype(Record):
     name: Identifier
     returns: TypeName
     parameters: tuple[Declaration, ...] = ()
@@ -71,6 +75,8 @@ class Function(Record):
 
 
 class Abi(Spec):
+    """A library's C interface."""
+
     section = "abi"
 
     header: Annotated[str, StringConstraints(pattern=r"^(\w+/)*\w+\.h$")]
@@ -84,8 +90,8 @@ class Abi(Spec):
     enums: tuple[Enum, ...] = ()
     handles: tuple[Handle, ...] = ()
     structs: tuple[Struct, ...] = ()
-    callbacks: tuple[Function, ...] = ()
-    functions: tuple[Function, ...]
+    callbacks: tuple[Prototype, ...] = ()
+    functions: tuple[Prototype, ...]
 
     def python_type(self, c_type: str) -> str:
         """How a value of that C type appears through cffi."""
@@ -96,7 +102,7 @@ class Abi(Spec):
         is_enum = any(enum.name == c_type for enum in self.enums)
         return "int" if is_enum or re.fullmatch(r"u?int(\d+_t)?|long|size_t", c_type) else "Any"
 
-    def python_parameters(self, function: Function) -> list[str]:
+    def python_parameters(self, function: Prototype) -> list[str]:
         annotated = []
         for parameter in function.parameters:
             c_type, name, _ = re.findall(_DECLARATION, parameter)[0]
@@ -109,10 +115,12 @@ def _render(catalog: Catalog) -> Iterator[File]:
     for abi in catalog.of(Abi):
         for path, template in (
             (f"include/{abi.header}", f"include/{abi.header}"),
+            (f"internal/{abi.header}", f"include/{abi.header}"),
             (f"python/{abi.name}_abi.py", "python/abi.py"),
             (f"python/{abi.name}_abi.pyi", "python/abi.pyi"),
         ):
-            yield path, render(template, [abi], abi=abi, catalog=catalog)
+            internal = path.startswith("internal/")
+            yield path, render(template, [abi], abi=abi, catalog=catalog, internal=internal)
     for path in ("__init__.py", "python/__init__.py"):
         yield path, render("python/package.py", [])
 

@@ -1,20 +1,20 @@
-"""Turns a folder of spec files into checked models."""
+"""Turns folders of spec files into checked models."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from opwright.generator import sources
 from opwright.generator.model import Op, Spec
-from opwright.generator.problems import Problem, SpecError, suggest
-from opwright.generator.sources import KeyPath, Source
+from opwright.generator.problems import Problem, SpecError, nearest, suggest
+from opwright.generator.sources import Source
+from opwright.generator.validation import validate
 
 FORMAT_VERSION = 1
+# Lower codes are kept for the built-in ops, present and future.
+FIRST_OWN_CODE = 10_000
 
 SpecType = TypeVar("SpecType", bound=Spec)
 
@@ -22,140 +22,142 @@ SpecType = TypeVar("SpecType", bound=Spec)
 @dataclass(frozen=True)
 class Catalog:
     specs: tuple[Spec, ...]
+    unreadable: frozenset[str] = frozenset()
+    """The names of the specs that have too many problems to be among them."""
+    _by_model: dict[type[Spec], list[Any]] = field(default_factory=dict, init=False, compare=False)
 
     def of(self, model: type[SpecType]) -> list[SpecType]:
         """Every spec of that model, sorted by name."""
-        return sorted((s for s in self.specs if isinstance(s, model)), key=lambda s: s.name)
+        if model not in self._by_model:
+            members = (spec for spec in self.specs if isinstance(spec, model))
+            self._by_model[model] = sorted(members, key=lambda spec: spec.name)
+        return list(self._by_model[model])
 
-    def ops(self, family: str) -> list[Op]:
+    def ops(self, family: str | None) -> list[Op]:
         """The ops of one family, sorted by code."""
         return sorted((op for op in self.of(Op) if op.family == family), key=lambda op: op.code)
+
+    def free_code(self, family: str | None) -> int:
+        taken = {op.code for op in self.ops(family)}
+        return min(set(range(FIRST_OWN_CODE, FIRST_OWN_CODE + len(taken) + 1)) - taken)
 
 
 def load_catalog(
     folder: Path, models: Sequence[type[Spec]], more_folders: Sequence[Path] = ()
 ) -> tuple[Catalog, list[Problem]]:
-    """The specs that are sound, and the problems of those that are not."""
-    specs: list[Spec] = []
-    problems: list[Problem] = []
-    found = {root: sources.find_spec_files(root) for root in (folder, *more_folders)}
-    for path, root in [(path, top) for top, files in found.items() for path in files]:
+    """Every spec that could be read, and every problem that needs no other spec."""
+    found: dict[Path, tuple[Path, Path]] = {}
+    for root in (folder, *more_folders):
+        for path in sources.find_spec_files(root):
+            found.setdefault(path.resolve(), (path, root))
+    loader = _Loader(models)
+    for path, root in found.values():
         try:
-            for item in _load_file(*sources.read(path, root), models):
-                if isinstance(item, Problem):
-                    problems.append(item)
-                else:
-                    specs.append(item)
+            loader.load_file(sources.read(path, root))
         except SpecError as error:
-            problems += error.problems
-    return Catalog(tuple(specs)), [*problems, *_clashes(specs)]
+            loader.problems += error.problems
+    catalog = Catalog(tuple(loader.specs), frozenset(loader.unreadable))
+    return catalog, [*loader.problems, *_code_clashes(catalog)]
 
 
-def _load_file(
-    source: Source, data: dict[str, Any], models: Sequence[type[Spec]]
-) -> Iterator[Spec | Problem]:
-    version = data.pop("version", None)
-    if type(version) is not int or version != FORMAT_VERSION:
-        reason = "the format version is missing" if version is None else f"{version!r} is unknown"
-        way_out = f"this release reads `version = {FORMAT_VERSION}`, at the top of the file"
-        yield source.problem(["version"], reason, way_out)
-    sections = {model.section for model in models}
-    for section, tables in data.items():
-        if section not in sections:
-            yield source.problem([section], "unknown section", suggest(section, sections))
-        elif not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
-            yield source.problem([section], "expected named tables", f"write `[{section}.NAME]`")
-        else:
-            families = {model.family: model for model in models if model.section == section}
-            for name, table in tables.items():
-                yield from _load_table(source, (section, name), table, families)
+class _Loader:
+    def __init__(self, models: Sequence[type[Spec]]) -> None:
+        self.specs: list[Spec] = []
+        self.problems: list[Problem] = []
+        self.unreadable: set[str] = set()
+        self._named: dict[tuple[type[Spec], str], Spec] = {}
+        self._sections: dict[str, dict[str | None, type[Spec]]] = {}
+        for model in models:
+            self._sections.setdefault(model.section, {})[model.family] = model
+
+    def load_file(self, source: Source) -> None:
+        first = len(self.specs)
+        try:
+            data = sources.parse(source)
+            self._check_version(source, data)
+            data.pop("$schema", None)
+            for section, tables in data.items():
+                self._load_section(source, section, tables)
+        finally:
+            headings = re.findall(r"^ *\[\w+\.([\w-]+)", source.text, re.MULTILINE)
+            self.unreadable |= {*headings} - {spec.name for spec in self.specs[first:]}
+
+    def _check_version(self, source: Source, data: dict[str, Any]) -> None:
+        version = data.pop("version", None)
+        if type(version) is int and version > FORMAT_VERSION:
+            reason = f"format {version} is newer than this release, which reads {FORMAT_VERSION}"
+            raise SpecError([source.problem(["version"], reason, "upgrade Opwright")])
+        if type(version) is not int or version != FORMAT_VERSION:
+            reason = "is missing" if version is None else f"cannot be {version!r:.80}"
+            way_out = f"write `version = {FORMAT_VERSION}` at the top of the file, in lower case"
+            data.pop(nearest("version", data.keys() - self._sections.keys()) or "", None)
+            self.problems += [source.problem(["version"], f"the format version {reason}", way_out)]
+
+    def _load_section(self, source: Source, section: str, tables: Any) -> None:
+        if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+            example = section if section in self._sections else "op"
+            way_out = f"put each spec's keys under a heading, such as `[{example}.NAME]`"
+            self.problems.append(source.problem([section], "expected named tables", way_out))
+            return
+        if section not in self._sections:
+            way_out = suggest(section, self._sections)
+            self.problems.append(source.problem([section], "unknown section", way_out))
+            return
+        for name, table in tables.items():
+            if not (spec := self._load_table(source, (section, name), table)):
+                self.unreadable.add(name)
+            elif (first := self._named.setdefault((type(spec), name), spec)) is spec:
+                self.specs.append(spec)
+            else:
+                reason = f"also defined in {first.place}"
+                self.problems.append(spec.problem(reason=reason, way_out="rename one of them"))
+
+    def _load_table(
+        self, source: Source, keys: tuple[str, str], table: dict[str, Any]
+    ) -> Spec | None:
+        if not (model := self._choose_model(source, keys, table, self._sections[keys[0]])):
+            return None
+        name = keys[1]
+        if advice := model.name_advice(name):
+            self.problems.append(source.problem(keys, "not a usable name", advice))
+        spec, faults = validate(model, table)
+        self.problems += [source.problem([*keys, *f.keys], f.reason, f.way_out) for f in faults]
+        if spec:
+            spec._name, spec._source = name, source
+            self.problems += spec.check()
+        return spec
+
+    def _choose_model(
+        self,
+        source: Source,
+        keys: tuple[str, str],
+        table: dict[str, Any],
+        families: Mapping[str | None, type[Spec]],
+    ) -> type[Spec] | None:
+        if None in families:
+            return families[None]
+        names = sorted(map(str, families))
+        key = "family" if "family" in table else nearest("family", table)
+        if key is None:
+            way_out = "add " + " or ".join(f'`family = "{name}"`' for name in names)
+            self.problems.append(source.problem(keys, "the family is missing", way_out))
+            return None
+        family = str(table.pop(key))
+        if key != "family":
+            way_out = suggest(key, ["family"])
+            self.problems.append(source.problem([*keys, key], "unknown key", way_out))
+        if family not in names:
+            reason = f"unknown family `{family:.80}`"
+            self.problems.append(source.problem([*keys, key], reason, suggest(family, names)))
+        return families.get(nearest(family, names))
 
 
-def _load_table(
-    source: Source,
-    keys: tuple[str, str],
-    table: dict[str, Any],
-    families: Mapping[str | None, type[Spec]],
-) -> Iterator[Spec | Problem]:
-    family = None if None in families else str(table.pop("family", ""))
-    if family not in families:
-        reason = f"unknown family `{family}`" if family else "the family is missing"
-        yield source.problem([*keys, "family"], reason, suggest(str(family), map(str, families)))
-        return
-    model = families[family]
-    if not re.fullmatch(model.name_pattern, keys[1]):
-        yield source.problem(keys, "not a usable name", f"names match `{model.name_pattern}`")
-    try:
-        # Strict JSON mode takes lists as tuples and strings as enums, and coerces nothing else.
-        spec = model.model_validate_json(json.dumps(table, default=str))
-    except ValidationError as error:
-        for detail in error.errors():
-            reason, way_out = _explain(model, detail)
-            yield source.problem([*keys, *detail["loc"]], reason, way_out)
-        return
-    spec._name, spec._source = keys[1], source
-    problems = list(spec.check())
-    yield from problems
-    if not problems:
-        yield spec
-
-
-def _explain(model: type[Spec], detail: Mapping[str, Any]) -> tuple[str, str]:
-    """A reason and a way out for one of pydantic's errors."""
-    location: KeyPath = detail["loc"]
-    match detail["type"]:
-        case "extra_forbidden":
-            return "unknown key", suggest(str(location[-1]), _keys_beside(model, location))
-        case "missing":
-            return "a required key is missing", f"add `{location[-1]} = ...`"
-        case "literal_error" | "enum":
-            choices = re.findall(r"'([^']*)'", detail["ctx"]["expected"])
-            return f"{detail['input']!r} is not allowed", suggest(str(detail["input"]), choices)
-        case "union_tag_invalid":
-            tag, tags = (
-                detail["ctx"]["tag"],
-                re.findall(r"'([^']*)'", detail["ctx"]["expected_tags"]),
+def _code_clashes(catalog: Catalog) -> Iterator[Problem]:
+    owners: dict[tuple[str | None, int], Op] = {}
+    for op in (spec for spec in catalog.specs if isinstance(spec, Op)):
+        if (first := owners.setdefault((op.family, op.code), op)) is not op:
+            yield op.problem(
+                "code",
+                reason=f"{op.code} is also the code of `{first.name}` in {first.place}",
+                way_out=f"give one of them a free code, such as {catalog.free_code(op.family)}",
             )
-            return f"{tag!r} is not a known {detail['ctx']['discriminator']}", suggest(tag, tags)
-    return f"{detail['input']!r:.80} is not allowed", detail["msg"]
-
-
-def _keys_beside(model: type[Spec], location: KeyPath) -> set[str]:
-    """The keys of the table that holds `location`, read from the model's JSON Schema."""
-    schema = model.model_json_schema()
-
-    def alternatives(node: Any) -> Iterator[dict[str, Any]]:
-        if isinstance(node, dict):
-            node = schema["$defs"][node["$ref"].rsplit("/")[-1]] if "$ref" in node else node
-            yield node
-            for option in node.get("anyOf", []) + node.get("oneOf", []):
-                yield from alternatives(option)
-
-    nodes = list(alternatives(schema))
-    for key in location[:-1]:
-        children = [
-            node.get("properties", {}).get(key)
-            or node.get("items")
-            or node.get("additionalProperties")
-            for node in nodes
-        ]
-        # A union's tag stands in the location but names no child.
-        nodes = [option for child in children for option in alternatives(child)] or nodes
-    return {key for node in nodes for key in node.get("properties", {})}
-
-
-def _clashes(specs: Sequence[Spec]) -> Iterator[Problem]:
-    owners: dict[tuple[str, str | None, str | int], Spec] = {}
-    for spec in specs:
-        first = owners.setdefault((spec.section, spec.family, spec.name), spec)
-        if first is not spec:
-            yield spec.problem(reason=f"also defined in {first.file}", way_out="rename one of them")
-        elif isinstance(spec, Op):
-            first = owners.setdefault((spec.section, spec.family, spec.code), spec)
-            if first is not spec:
-                codes = (s.code for s in specs if isinstance(s, Op) and s.family == spec.family)
-                yield spec.problem(
-                    "code",
-                    reason=f"{spec.code} is also the code of `{first.name}` in {first.file}",
-                    way_out=f"give the new op a free code, such as {max(codes) + 1}",
-                )

@@ -1,7 +1,12 @@
 """Formulas: a small subset of Python expressions, parsed once and spelt for each back end."""
 
 import ast
-from collections.abc import Callable, Collection, Iterator, Mapping
+import cmath
+import math
+import operator
+import re
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -36,6 +41,20 @@ OPERATORS: Mapping[type[ast.AST], str] = {
     ast.NotEq: "ne",
     ast.IfExp: "select",
 }
+_ARITHMETIC: Mapping[type[ast.AST], Callable[..., complex]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.Pow: operator.pow,
+    ast.LShift: lambda value, bits: value * 2**bits,
+    ast.USub: operator.neg,
+}
+_PARTS = (ast.expr, ast.keyword)
+_UNBALANCED = "its brackets do not match"
+
+# A reason and a way out.
+Fault = tuple[str, str]
 
 
 @dataclass(frozen=True)
@@ -59,9 +78,16 @@ Value = TypeVar("Value")
 
 
 class FormulaError(Exception):
-    def __init__(self, reason: str, way_out: str) -> None:
+    """`faults` has the reason and the way out of everything that is wrong."""
+
+    def __init__(self, reason: str, way_out: str, *more: Fault) -> None:
         super().__init__(f"{reason}; {way_out}")
-        self.reason, self.way_out = reason, way_out
+        self.faults = [(reason, way_out), *more]
+
+
+def raise_any(faults: Sequence[Fault]) -> None:
+    if faults:
+        raise FormulaError(*faults[0], *faults[1:])
 
 
 def parse_syntax(text: str) -> ast.expr:
@@ -71,31 +97,74 @@ def parse_syntax(text: str) -> ast.expr:
         raise FormulaError(reason, "shorten the expression")
     too_deep = FormulaError(f"nested deeper than {MAX_DEPTH} levels", "flatten the expression")
     try:
-        tree = ast.parse(f"({text}\n)", mode="eval").body
+        # Brackets let the text span lines, and these are the kind that a stray `)` cannot close.
+        with warnings.catch_warnings(action="ignore"):
+            wrapped = ast.parse(f"[{text}\n]", mode="eval").body
     except (SyntaxError, ValueError) as error:
-        raise FormulaError(f"not an expression: {error.args[0]}", "use Python syntax") from None
+        cause = re.sub(r".*(does not match|unmatched|never closed).*", _UNBALANCED, error.args[0])
+        if "too many nested" in cause:
+            raise too_deep from None
+        raise FormulaError(f"not an expression: {cause}", "use Python syntax") from None
     except (RecursionError, MemoryError):
         raise too_deep from None
-    level: list[ast.AST] = [tree]
+    if not isinstance(wrapped, ast.List) or len(wrapped.elts) != 1:
+        raise FormulaError("not one expression", "write one, with a point in any decimal number")
+    level: list[ast.AST] = [tree := wrapped.elts[0]]
     for _ in range(MAX_DEPTH + 1):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
-    if level:
+    if level or sum(len(n.values) for n in ast.walk(tree) if isinstance(n, ast.BoolOp)) > MAX_DEPTH:
         raise too_deep
+    _constant_value(tree)
     return tree
+
+
+def _constant_value(node: ast.AST) -> complex | None:
+    """Works out in floats each part that holds only numbers, and refuses one with no value."""
+    operands = [_constant_value(c) for c in ast.iter_child_nodes(node) if isinstance(c, _PARTS)]
+    try:
+        match node:
+            case ast.Constant(value=int() | float() | complex() as number):
+                value: complex = number + 0.0
+            case ast.BinOp(op=op) | ast.UnaryOp(op=op) if (
+                type(op) in _ARITHMETIC and None not in operands
+            ):
+                value = _ARITHMETIC[type(op)](*operands)
+            case _:
+                return None
+    except ZeroDivisionError:
+        raise FormulaError(f"`{quote(node)}` divides by zero", "correct the numbers") from None
+    except OverflowError:
+        value = math.inf
+    if not cmath.isfinite(value):
+        raise FormulaError(f"`{quote(node)}` is past 1e308", "use smaller numbers")
+    return value
+
+
+def quote(node: ast.AST) -> str:
+    """A part of an expression, short enough for a message."""
+    try:
+        text = ast.unparse(node)
+    except ValueError:  # an integer with too many digits to print
+        return "..."
+    return text if len(text) <= 80 else f"{text[:77]}..."
 
 
 def parse(text: str, names: Collection[str], functions: Mapping[str, int]) -> Expression:
     """`functions` gives the argument count of each function and operator that may be used."""
+    faults: list[Fault] = []
 
     def call(function: str, node: ast.expr, *arguments: ast.expr) -> Call:
-        if function not in functions:
-            if isinstance(node, ast.Call):
-                raise FormulaError(f"unknown function `{function}`", suggest(function, functions))
-            reason = f"the operator of `{ast.unparse(node)}` has no meaning here"
-            raise FormulaError(reason, f"use one of: {', '.join(sorted(functions))}")
-        if len(arguments) != functions[function]:
-            reason = f"`{function}` is given {len(arguments)} arguments"
-            raise FormulaError(reason, f"it takes {functions[function]}")
+        if function in functions:
+            if len(arguments) != functions[function]:
+                reason = f"`{function}` is given {len(arguments)} arguments"
+                faults.append((reason, f"it takes {functions[function]}"))
+        elif isinstance(node, ast.Call):
+            callable_names = functions.keys() - OPERATORS.values()
+            faults.append((f"unknown function `{function}`", suggest(function, callable_names)))
+        else:
+            wants_power = function == "bitxor" and "pow" in functions
+            way_out = "write `**` for a power" if wants_power else suggest("", functions)
+            faults.append((f"the operator of `{quote(node)}` has no meaning here", way_out))
         return Call(function, tuple(map(convert, arguments)))
 
     def convert(node: ast.expr) -> Expression:
@@ -106,27 +175,31 @@ def parse(text: str, names: Collection[str], functions: Mapping[str, int]) -> Ex
                 return Number(-value)
             case ast.Name(id=name):
                 if name not in names:
-                    raise FormulaError(f"unknown name `{name}`", suggest(name, names))
+                    faults.append((f"unknown name `{name}`", suggest(name, names)))
                 return Name(name)
             case ast.Call(ast.Name(id=function), arguments, []):
                 return call(function, node, *arguments)
-            case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
-                return call(OPERATORS[type(operator)], node, operand)
-            case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
-                return call(OPERATORS[type(operator)], node, left, right)
-            case ast.Compare(left, [operator], [right]) if type(operator) in OPERATORS:
-                return call(OPERATORS[type(operator)], node, left, right)
-            case ast.BoolOp(operator, [*others, last]):
-                rest = ast.BoolOp(operator, others) if len(others) > 1 else others[0]
-                return call(OPERATORS[type(operator)], node, rest, last)
+            case ast.UnaryOp(symbol, operand) if type(symbol) in OPERATORS:
+                return call(OPERATORS[type(symbol)], node, operand)
+            case ast.BinOp(left, symbol, right) | ast.Compare(left, [symbol], [right]) if (
+                type(symbol) in OPERATORS
+            ):
+                return call(OPERATORS[type(symbol)], node, left, right)
+            case ast.BoolOp(symbol, [*others, last]):
+                rest = ast.BoolOp(symbol, others) if len(others) > 1 else others[0]
+                return call(OPERATORS[type(symbol)], node, rest, last)
             case ast.IfExp(test, body, orelse):
                 return call(OPERATORS[ast.IfExp], node, test, body, orelse)
-        raise FormulaError(
-            f"`{ast.unparse(node)}` is outside the formula language",
-            "use numbers, names, operators, plain calls and `a if test else b`",
-        )
+            case ast.Call(ast.Attribute(ast.Name("np" | "numpy" | "math"), function)):
+                way_out = f"only a reference has modules; {suggest(function, functions)}"
+            case _:
+                way_out = "use numbers, names, operators, plain calls and `a if test else b`"
+        faults.append((f"`{quote(node)}` is outside the formula language", way_out))
+        return Number(0)
 
-    return convert(parse_syntax(text))
+    result = convert(parse_syntax(text))
+    raise_any(faults)
+    return result
 
 
 def fold(

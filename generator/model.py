@@ -1,12 +1,16 @@
 """The base classes of every spec."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, StringConstraints
 
+from opwright.generator.expression import FormulaError
 from opwright.generator.problems import Problem
 from opwright.generator.sources import Source
+
+MAX_NAME_CHARACTERS = 64
 
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 
@@ -38,8 +42,28 @@ class Spec(Record):
         """The spec's path as generated files cite it."""
         return f"specs/{self._source.name}"
 
+    @property
+    def place(self) -> str:
+        """Its file and line, as messages cite them."""
+        problem = self.problem(reason="", way_out="")
+        return f"{problem.file}:{problem.line}"
+
+    @classmethod
+    def name_advice(cls, name: str) -> str | None:
+        """The way out, if no spec of this model can have that name."""
+        if len(name) > MAX_NAME_CHARACTERS:
+            return f"use at most {MAX_NAME_CHARACTERS} characters"
+        spellings = [name, *(re.sub(r"[ ._-]+", joint, name.lower()) for joint in "_-")]
+        usable = next((each for each in spellings if re.fullmatch(cls.name_pattern, each)), None)
+        if usable == name:
+            return None
+        return f"write `{usable}`" if usable else f"names match `{cls.name_pattern}`"
+
     def problem(self, *keys: str | int, reason: str, way_out: str) -> Problem:
         return self._source.problem((self.section, self.name, *keys), reason, way_out)
+
+    def formula_problems(self, *keys: str | int, error: FormulaError) -> list[Problem]:
+        return [self.problem(*keys, reason=why, way_out=way) for why, way in error.faults]
 
     def check(self) -> Iterator[Problem]:
         """Problems that the field types cannot express and that need no other spec."""

@@ -25,12 +25,17 @@ def compare(files: Mapping[str, str], folder: Path) -> Drift:
         for name, text in files.items()
         if name not in present or present[name].read_bytes() != text.encode()
     ]
-    # Only a file that carries the mark is ours to remove, so a mistyped --out loses nothing.
+    # A mistyped --out loses nothing: only an earlier output is overwritten, and only the files in
+    # it that carry the mark are removed.
+    if not any(name in present and _is_generated(present[name]) for name in files):
+        if foreign := [name for name in changed if name in present]:
+            raise FileExistsError(f"{folder / foreign[0]} was not generated; choose another folder")
+        return Drift(sorted(changed), [])
     stale = [name for name, path in present.items() if name not in files and _is_generated(path)]
     return Drift(sorted(changed), sorted(stale))
 
 
-def write(files: Mapping[str, str], folder: Path) -> None:
+def write(files: Mapping[str, str], folder: Path) -> Drift:
     """Stages every changed file before the first is moved in, so a full disk changes nothing."""
     drift = compare(files, folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -48,6 +53,7 @@ def write(files: Mapping[str, str], folder: Path) -> None:
         for parent in Path(name).parents[:-1]:
             if not any((folder / parent).iterdir()):
                 (folder / parent).rmdir()
+    return drift
 
 
 def _is_generated(path: Path) -> bool:

@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+_MAX_LISTED = 60
+
 
 @dataclass(frozen=True, order=True)
 class Problem:
@@ -15,7 +17,8 @@ class Problem:
 
     def __str__(self) -> str:
         subject = f"{self.key}: " if self.key else ""
-        return f"{self.file}:{self.line}: {subject}{self.reason}\n  {self.way_out}"
+        lines = (f"{self.file}:{self.line}: {subject}{self.reason}", f"  {self.way_out}")
+        return "\n".join(map(_printable, lines))
 
 
 class SpecError(Exception):
@@ -26,10 +29,21 @@ class SpecError(Exception):
         super().__init__("\n".join(map(str, self.problems)))
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """A way out for an unknown word: the nearest known one, or else the whole list."""
+def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lower_case = {name.lower(): name for name in sorted(known)}
-    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
-    if nearest:
-        return f"did you mean `{by_lower_case[nearest[0]]}`?"
-    return f"use one of: {', '.join(by_lower_case.values())}"
+    matches = difflib.get_close_matches(word.lower()[:100], by_lower_case, n=1)
+    return by_lower_case[matches[0]] if matches else None
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A way out for an unknown word: the nearest known one, or else the list."""
+    names = sorted(set(known))
+    if match := nearest(word, names):
+        hint = "letter case matters: " if match != word and match.lower() == word.lower() else ""
+        return f"{hint}did you mean `{match}`?"
+    more = ", ..." if len(names) > _MAX_LISTED else ""
+    return f"use one of: {', '.join(names[:_MAX_LISTED])}{more}"
+
+
+def _printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

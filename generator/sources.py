@@ -1,18 +1,22 @@
-"""Reads spec files into plain data, and finds the line on which a key stands."""
+"""Reads spec files into plain data."""
 
 import json
-import re
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tomli
 
+from opwright.generator.positions import Keys, key_lines
 from opwright.generator.problems import Problem, SpecError
 
 MAX_SPEC_BYTES = 4 << 20
+MAX_TEXT_CHARACTERS = 16_000
+MAX_NESTING = 16
 SUFFIXES = (".toml", ".json")
 
 KeyPath = Sequence[str | int]
@@ -26,68 +30,102 @@ class Source:
     shown: str
     text: str
 
-    def problem(self, keys: KeyPath, reason: str, way_out: str) -> Problem:
-        return Problem(self.shown, self._line_of(keys), ".".join(map(str, keys)), reason, way_out)
+    @cached_property
+    def _lines(self) -> dict[Keys, int]:
+        return key_lines(self.text)
 
-    def _line_of(self, keys: KeyPath) -> int:
-        """The line of the deepest of `keys` that the text spells out."""
-        position = 0
-        for parent, key in zip(["", *keys], keys, strict=False):
-            if isinstance(key, int):
-                header = re.compile(rf"\b{re.escape(str(parent))}\s*\]\]")
-                tables = [match.start() for match in header.finditer(self.text, position)]
-                position = tables[key] if key < len(tables) else position
-                continue
-            as_key = re.compile(rf"""(?<![\w-]){re.escape(key)}["']?\s*[=:.\]]""")
-            for match in as_key.finditer(self.text, position):
-                line_start = self.text.rfind("\n", 0, match.start()) + 1
-                if not self.text[line_start : match.start()].lstrip().startswith("#"):
-                    position = match.start()
-                    break
-        return self.text.count("\n", 0, position) + 1
+    def problem(self, keys: KeyPath, reason: str, way_out: str) -> Problem:
+        """It stands on the line of the deepest of `keys` that the text spells out."""
+        paths = (tuple(keys[:count]) for count in range(len(keys), 0, -1))
+        line = next((self._lines[path] for path in paths if path in self._lines), 1)
+        return Problem(self.shown, line, ".".join(map(str, keys)), reason, way_out)
 
 
 def find_spec_files(folder: Path) -> list[Path]:
-    """Hidden files are left out: editors and file managers leave them behind."""
+    """Hidden files and folders are left out: editors and file managers leave them behind."""
     if not folder.is_dir():
         raise NotADirectoryError(f"{folder} is not a folder of specs")
     return sorted(
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and not path.is_dir()
+        if path.name.lower().removesuffix(".txt").endswith(SUFFIXES)
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+        and not path.is_dir()
     )
 
 
-def read(path: Path, folder: Path) -> tuple[Source, dict[str, Any]]:
+def read(path: Path, folder: Path) -> Source:
     shown = str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-    def refuse(line: int, reason: str, way_out: str) -> SpecError:
-        return SpecError([Problem(shown, line, "", reason, way_out)])
-
+    if path.suffix.lower() not in SUFFIXES:
+        raise _refusal(shown, 1, "it was saved as plain text", f"rename it to {path.stem}")
     try:
         if (size := path.stat().st_size) > MAX_SPEC_BYTES:
-            raise refuse(1, f"{size} bytes is past the limit of {MAX_SPEC_BYTES}", "split the file")
-        text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            data = json.loads(text, object_pairs_hook=_without_repeated_keys)
-        else:
-            data = tomli.loads(text)
+            reason = f"{size} bytes is past the limit of {MAX_SPEC_BYTES}"
+            raise _refusal(shown, 1, reason, "split the file")
+        return Source(path.relative_to(folder).as_posix(), shown, path.read_text("utf-8-sig"))
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise refuse(line, "the file is not UTF-8 text", "save it as UTF-8") from None
+        raise _refusal(shown, line, "the file is not UTF-8 text", "save it as UTF-8") from None
+    except OSError as error:
+        way_out = "make the file readable, or move it out of the folder"
+        raise _refusal(shown, 1, str(error.strerror), way_out) from None
+
+
+def parse(source: Source) -> dict[str, Any]:
+    try:
+        if source.name.lower().endswith(".json"):
+            data = json.loads(source.text, object_pairs_hook=_Pairs)
+        else:
+            data = tomli.loads(source.text)
     except (tomli.TOMLDecodeError, json.JSONDecodeError) as error:
-        raise refuse(error.lineno, error.msg, "correct the syntax on this line") from None
+        # Escapes show a no-break space or a curly quote for what it is.
+        found = source.text[error.pos : error.pos + 30].partition("\n")[0]
+        reason = f"{error.msg}, at {found!a}" if found else error.msg
+        raise _refusal(source.shown, error.lineno, reason, "correct the syntax here") from None
     except RecursionError:
-        raise refuse(1, "the values are nested too deeply", "flatten them") from None
-    except (OSError, ValueError) as error:
-        raise refuse(1, str(error), "correct the file, or move it out of the folder") from None
+        raise _refusal(source.shown, 1, "values are nested too deeply", "flatten them") from None
+    except ValueError:
+        raise _refusal(source.shown, 1, "a number has too many digits", "shorten it") from None
     if not isinstance(data, dict):
-        raise refuse(1, "a JSON spec is one object", 'start it with {"version": 1, ...}')
-    return Source(path.relative_to(folder).as_posix(), shown, text), data
+        way_out = 'start it with {"version": 1, ...}'
+        raise _refusal(source.shown, 1, "a JSON spec is one object", way_out)
+    if problems := [source.problem(*fault) for fault in _faults(data, ())]:
+        raise SpecError(problems)
+    return data
 
 
-def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    for key, count in Counter(key for key, _ in pairs).items():
-        if count > 1:
-            raise ValueError(f"the key `{key}` stands twice in one object")
-    return dict(pairs)
+def _refusal(shown: str, line: int, reason: str, way_out: str) -> SpecError:
+    return SpecError([Problem(shown, line, "", reason, way_out)])
+
+
+class _Pairs(dict[str, Any]):
+    """A JSON object, which the parser would let repeat a key."""
+
+    def __init__(self, pairs: list[tuple[str, Any]]) -> None:
+        super().__init__(pairs)
+        self.repeated = [key for key, count in Counter(k for k, _ in pairs).items() if count > 1]
+
+
+def _faults(value: Any, keys: Keys) -> Iterator[tuple[Keys, str, str]]:
+    """The values that no spec can hold, whatever its format."""
+    match value:
+        case dict() | list() if len(keys) == MAX_NESTING:
+            yield keys, f"values are nested more than {MAX_NESTING} deep", "flatten them"
+        case dict():
+            for key in getattr(value, "repeated", ()):
+                yield (*keys, key), "the key stands twice in one object", "keep one"
+            for key, item in value.items():
+                yield from _faults(key, keys)
+                yield from _faults(item, (*keys, key))
+        case list():
+            for index, item in enumerate(value):
+                yield from _faults(item, (*keys, index))
+        case str() if len(value) > MAX_TEXT_CHARACTERS:
+            reason = f"{len(value)} characters is past the limit of {MAX_TEXT_CHARACTERS}"
+            yield keys, reason, "shorten the text"
+        case str() if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
+            yield keys, "the text has a NUL or half of a surrogate pair", "remove that escape"
+        case int() if value.bit_length() > 64:
+            yield keys, "the number is past 64 bits", "use a smaller one"
+        case float() if not math.isfinite(value):
+            yield keys, f"{value} is not a finite number", "use a finite one"

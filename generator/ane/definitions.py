@@ -88,7 +88,7 @@ class _Deriver:
         try:
             return derive()
         except FormulaError as error:
-            self.problems.append(spec.problem(key, reason=error.reason, way_out=error.way_out))
+            self.problems += spec.formula_problems(key, error=error)
             return None
 
     def _expand(

@@ -36,6 +36,10 @@ class Traits:
     requires: tuple[tuple[str, str], ...] = ()
     """Tests and ways out that the kind's kernels rely on. {0} is the first weight's name."""
 
+    @property
+    def keys(self) -> frozenset[str]:
+        return _ALWAYS | self.needs | self.allows
+
 
 def _with_formula(output: tuple[str, str]) -> Traits:
     allows = _COMPUTED | {"lowering", "weight_as_input"}
@@ -111,7 +115,7 @@ def misfits(op: AneOp) -> Iterator[Problem]:
     traits, given = KINDS[op.kind], op.model_fields_set
     for key in traits.needs - {key for key in given if getattr(op, key)}:
         yield op.problem(key, reason=f"{op.kind} ops need this key", way_out=f"add `{key} = ...`")
-    for key in given - _ALWAYS - traits.needs - traits.allows:
+    for key in given - traits.keys:
         yield op.problem(key, reason=f"{op.kind} ops have no such key", way_out="remove it")
     if traits.inputs not in (None, len(op.inputs)):
         way_out = f"{op.kind} ops take {traits.inputs}"

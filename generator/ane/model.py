@@ -28,12 +28,16 @@ class Weight(Record):
     """One field of an op's weights. The fields are packed in order, with no padding."""
 
     name: Identifier
+    """Its name in formulas, references and Python."""
     shape: Literal["scalar", "[C]", "[C,S]", "[C,N]", "[N]", "[n]"]
     """Row-major. [C,S] is the first input, N the output's channels, and n whatever is left."""
     type: Literal["fp16", "fp32", "int32"] = "fp16"
+    """How each number is stored."""
 
 
 class Requirement(Record):
+    """A condition that libane checks when it compiles the op."""
+
     holds: str
     """A test of sizes and scalar weights, such as `C % r == 0`."""
     way_out: str
@@ -41,13 +45,16 @@ class Requirement(Record):
 
 
 class AneOp(Op):
-    """In sizes, [C,S] is the first input, [C1,S1] the second, and [N,T] the output."""
+    """An op of libane. [C,S] is its first input, [C1,S1] the second, and [N,T] the output."""
 
     family = "ane"
 
     kind: Kind
+    """Decides the op's loops and shape rule, and which of the other keys it takes."""
     inputs: Names = ("x",)
+    """The names of the input tensors, in order."""
     weights: Annotated[tuple[Weight, ...], Field(max_length=MAX_OPERANDS)] = ()
+    """What the caller passes once, when the op is compiled."""
     weight_as_input: bool = False
     """The op's one weight, of shape [C,S], may come as a last input instead."""
     formula: str | None = None
@@ -63,6 +70,7 @@ class AneOp(Op):
     output: tuple[str, str] | None = None
     """A layout op's output shape. `N` and `T` leave the choice to the caller."""
     requires: tuple[Requirement, ...] = ()
+    """What must hold of the sizes and scalar weights."""
     single: bool | None = None
     """Whether libane_compile takes the op. By default it takes normalisations and weight-free
     elementwise ops, of one or two inputs."""
@@ -81,6 +89,10 @@ class Function(Spec):
     section = "function"
 
     summary: str = ""
+    """One sentence, for the reference docs."""
     parameters: Names = ("x",)
+    """The names of its arguments, in order."""
     formula: str | None = None
+    """Its value, as in an op's formula. A built-in function has none."""
     lowering: str | None = None
+    """Another formula for the ANE, which rounds each step to fp16."""

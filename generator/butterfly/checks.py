@@ -1,21 +1,50 @@
 """Checks of butterfly specs against each other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from opwright.generator.butterfly.devices import GpuProfile
+from opwright.generator.butterfly.laws import broken_laws
 from opwright.generator.butterfly.ops import STORAGE_KINDS, ButterflyOp
 from opwright.generator.butterfly.storage import Storage
+from opwright.generator.butterfly.variants import Variant
 from opwright.generator.catalog import Catalog
 from opwright.generator.problems import Problem, suggest
 
 
 def check_all(catalog: Catalog) -> Iterator[Problem]:
-    names = [op.name for op in catalog.of(ButterflyOp)]
+    names = {op.name for op in catalog.of(ButterflyOp)}
     for op in catalog.of(ButterflyOp):
         if (other := op.reference.slow_axis) and other not in names:
             reason, way_out = f"`{other}` is no butterfly op", suggest(other, names)
             yield op.problem("reference", "slow_axis", reason=reason, way_out=way_out)
-        fitting = [s.name for s in catalog.of(Storage) if s.kind == STORAGE_KINDS[op.ring]]
-        for name in op.storage:
-            if name not in fitting:
-                reason = f"`{name}` is no storage type of the {op.ring} ring"
-                yield op.problem("storage", reason=reason, way_out=suggest(name, fitting))
+        fitting = {s.name: s for s in catalog.of(Storage) if s.kind == STORAGE_KINDS[op.ring]}
+        for name in (name for name in op.storage if name not in fitting):
+            meant = [each.name for each in fitting.values() if each.dtype == name.lower()]
+            reason = f"`{name}` is no storage type of the {op.ring} ring"
+            way_out = f"did you mean `{meant[0]}`?" if meant else suggest(name, fitting)
+            yield op.problem("storage", reason=reason, way_out=way_out)
+        types = [fitting[name] for name in op.storage if name in fitting]
+        if types and op.has_sound_steps:
+            yield from broken_laws(op, max(types, key=lambda storage: storage.precision_bits))
+    for gpu in catalog.of(GpuProfile):
+        if gpu.shared_bytes_per_block > gpu.shared_bytes_per_multiprocessor:
+            reason = "a block cannot have more shared memory than its multiprocessor"
+            way_out = f"use at most {gpu.shared_bytes_per_multiprocessor}"
+            yield gpu.problem("shared_bytes_per_block", reason=reason, way_out=way_out)
+    for variant in catalog.of(Variant):
+        yield from _misfits(variant, catalog.of(GpuProfile))
+
+
+def _misfits(variant: Variant, gpus: Sequence[GpuProfile]) -> Iterator[Problem]:
+    if not variant.rings:
+        yield variant.problem("rings", reason="it serves no op", way_out="list a ring")
+    able = [gpu for gpu in gpus if gpu.max_cluster > 1 or variant.skeleton != "cluster"]
+    if gpus and not able:
+        reason = "it fits no device: none has clusters"
+        way_out = "choose another skeleton, or add a profile with `max_cluster` above 1"
+        yield variant.problem("skeleton", reason=reason, way_out=way_out)
+    largest = max(able, key=lambda gpu: gpu.shared_bytes_per_block, default=None)
+    if largest and variant.tile_bytes > (most := largest.shared_bytes_per_block):
+        reason = f"it fits no device: a block of {largest.name}, the largest, holds {most} bytes"
+        way_out = f"use at most {most}, or add the profile of a card that has more"
+        yield variant.problem("tile_bytes", reason=reason, way_out=way_out)

@@ -78,9 +78,9 @@ class _Builder:
 
     def _on_an_axis(self, value: _Value) -> _Value:
         """Writes a rotation as cos (1 + i tan), with |tan| at most 1."""
-        axis = Fraction(round(4 * value.turns), 4)
-        if axis == value.turns:
+        if 4 % value.turns.denominator == 0:
             return value
+        axis = Fraction(round(4 * value.turns), 4)
         cosine, sine = _cosine_and_sine(value.turns - axis)
         plain = _Value(value.variable)
         sheared = self.add(plain, plain.times(sine / cosine, Fraction(1, 4)))

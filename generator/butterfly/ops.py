@@ -1,13 +1,15 @@
 """Butterfly ops: a ring, a coefficient rule, and a 2x2 step with its inverse."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Literal
 
 from pydantic import Field
 
 from opwright.generator import expression
+from opwright.generator.butterfly import paley
 from opwright.generator.butterfly.reference import ButterflyReference
-from opwright.generator.expression import Expression, FormulaError
+from opwright.generator.expression import Expression, FormulaError, Number
 from opwright.generator.model import Identifier, Op, Record
 from opwright.generator.problems import Problem
 
@@ -26,15 +28,22 @@ STEP_FUNCTIONS = {
 
 class PythonNames(Record):
     forward: Identifier
+    """The transform."""
     inverse: Identifier | None = None
+    """Its inverse."""
     convolve: Identifier | None = None
+    """The fused transform, product and inverse."""
 
 
 class ButterflyOp(Op):
+    """A GPU transform that applies one 2x2 step to the pairs of each index bit."""
+
     family = "butterfly"
 
     ring: Ring
+    """The arithmetic. `wrapping` is modulo the word's size, and `modular` is modulo a prime."""
     storage: Annotated[tuple[Identifier, ...], Field(min_length=1)]
+    """The element types, such as fp16, bf16, fp32, fp64, complex_fp32, uint32 and uint64."""
     coefficient: Literal["none", "matrix", "root"] = "none"
     """What a step multiplies by. `root` fixes the step as a + w b, a - w b, for roots of unity."""
     forward: tuple[str, str] | None = None
@@ -44,13 +53,15 @@ class ButterflyOp(Op):
     normalize: Literal["never", "optional", "always"] = "never"
     """Whether the inverse is scaled by 1/N; `optional` follows `normalize_inverse`."""
     wrap: Literal["cyclic", "negacyclic"] = "cyclic"
+    """Whether a modular op multiplies modulo x^N - 1 or x^N + 1."""
     real_signal: bool = False
     """The signal is real, and the spectrum keeps N / 2 + 1 bins of the last axis."""
-    paley_orders: tuple[Annotated[int, Field(ge=12, le=256, multiple_of=4)], ...] = ()
+    paley_orders: tuple[Annotated[int, Field(ge=12, le=paley.MAX_ORDER, multiple_of=4)], ...] = ()
     """Orders m for which lengths m 2^k are legal too, with a Paley matrix on the high digit."""
     python: PythonNames | None = None
     """The functions in `cubutterfly`; by default NAME, inverse_NAME and NAME_convolve."""
     reference: ButterflyReference
+    """The same transform in NumPy, which the harness checks the kernels against."""
 
     @property
     def key(self) -> str:
@@ -67,11 +78,34 @@ class ButterflyOp(Op):
 
     def step(self, direction: Direction) -> list[Expression]:
         """Empty where the spec states no step."""
-        names = ("a", "b", *(MATRIX_ENTRIES if self.coefficient == "matrix" else ()))
-        formulas = getattr(self, direction) or ()
-        return [expression.parse(text, names, STEP_FUNCTIONS[self.ring]) for text in formulas]
+        return [self._parse(text) for text in getattr(self, direction) or ()]
+
+    @property
+    def has_sound_steps(self) -> bool:
+        return self.forward is not None and not any(self._step_problems())
 
     def check(self) -> Iterator[Problem]:
+        yield from self._step_problems()
+        has_roots, names = self.coefficient == "root", self._reference_names()
+        for key, reason, way_out in self.reference.faults(self.invertible, has_roots, names):
+            yield self.problem("reference", key, reason=reason, way_out=way_out)
+        for index, order in enumerate(self.paley_orders):
+            if fault := paley.fault(order, self.paley_orders[:index]):
+                yield self.problem("paley_orders", index, reason=fault[0], way_out=fault[1])
+
+    def _reference_names(self) -> list[str]:
+        """What the harness gives the references of this op, beside what it gives all."""
+        provided = (
+            (("w", "dft"), self.ring == "modular"),
+            (("m",), self.coefficient == "matrix"),
+            (("paley",), bool(self.paley_orders)),
+        )
+        return [name for names, holds in provided if holds for name in names]
+
+    def _parse(self, text: str) -> Expression:
+        return _parse_step(text, self.ring, self.coefficient == "matrix")
+
+    def _step_problems(self) -> Iterator[Problem]:
         cyclic = self.coefficient == "root"
         rules = (
             (
@@ -111,14 +145,24 @@ class ButterflyOp(Op):
                 "Paley matrices need the real ring and no coefficient",
             ),
         )
-        broken = [(key, way_out) for key, holds, way_out in rules if not holds]
-        for key, way_out in broken:
+        for key, way_out in ((key, way_out) for key, holds, way_out in rules if not holds):
             reason = f"does not fit a {self.ring} op with coefficient `{self.coefficient}`"
             yield self.problem(key, reason=reason, way_out=way_out)
-        for key, reason, way_out in self.reference.faults(self.invertible, cyclic):
-            yield self.problem("reference", key, reason=reason, way_out=way_out)
-        for direction in () if broken else DIRECTIONS:
-            try:
-                self.step(direction)
-            except FormulaError as error:
-                yield self.problem(direction, reason=error.reason, way_out=error.way_out)
+        for direction in DIRECTIONS if self.ring in STEP_FUNCTIONS else ():
+            for text in getattr(self, direction) or ():
+                try:
+                    self._parse(text)
+                except FormulaError as error:
+                    yield from self.formula_problems(direction, error=error)
+
+
+@cache
+def _parse_step(text: str, ring: Ring, has_matrix: bool) -> Expression:
+    names = ("a", "b", *(MATRIX_ENTRIES if has_matrix else ()))
+    formula = expression.parse(text, names, STEP_FUNCTIONS[ring])
+    for value in (node.value for node in expression.walk(formula) if isinstance(node, Number)):
+        if ring == "wrapping" and type(value) is not int:
+            raise FormulaError(f"{value} is no integer", "use integers, or the real ring")
+        if abs(value) >= 2**63:
+            raise FormulaError(f"{value:.3g} is past 2^63", "use smaller numbers, or negative ones")
+    return formula

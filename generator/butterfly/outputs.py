@@ -7,6 +7,7 @@ from opwright.generator.butterfly import codelets
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.generator.butterfly.kernels import render_kernels
 from opwright.generator.butterfly.ops import DIRECTIONS, ButterflyOp
+from opwright.generator.butterfly.python_api import functions
 from opwright.generator.butterfly.storage import Storage
 from opwright.generator.butterfly.variants import Variant
 from opwright.generator.catalog import Catalog
@@ -18,9 +19,11 @@ def render_all(catalog: Catalog) -> Iterator[File]:
     ops = sorted(catalog.of(ButterflyOp), key=lambda op: op.code)
     storages, variants = catalog.of(Storage), catalog.of(Variant)
     path = "cubutterfly/catalog_tables.h"
-    cited = [*(storage.file for storage in storages), "specs/ops", "specs/variants"]
+    cited = [*(storage.file for storage in storages), "specs/variants"]
     dfts = list(map(codelets.derive, codelets.RADICES))
-    yield path, render(path, cited, ops=ops, storages=storages, variants=variants, codelets=dfts)
+    yield path, render(path, cited, storages=storages, variants=variants, codelets=dfts)
+    for path in ("cubutterfly/operator_table.cpp", "docs/butterfly-ops.md"):
+        yield path, render(path, ["specs/ops"], ops=ops, functions=functions)
     yield from render_kernels(ops)
     manifest = {
         "ops": {op.name: _op_entry(op) for op in ops},

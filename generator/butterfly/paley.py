@@ -1,12 +1,43 @@
 """Hadamard matrices by Paley's two constructions, over any finite field of odd order."""
 
 import itertools
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from opwright.generator.expression import Fault
+
 Matrix = NDArray[np.int64]
+
+MAX_ORDER = 256
+
+
+def fault(order: int, others: Sequence[int]) -> Fault | None:
+    """Why an op that has the other orders cannot have this one."""
+    if not _has_construction(order):
+        usable = [m for m in range(12, MAX_ORDER + 1, 4) if _has_construction(m) and _odd(m) > 1]
+        below, above = sorted(sorted(usable, key=lambda m: abs(m - order))[:2])
+        reason = f"no Paley construction gives order {order}: {_cause(order)}"
+        return reason, f"the nearest orders that have one are {below} and {above}"
+    if other := next((m for m in (1, *others) if _odd(m) == _odd(order)), None):
+        return f"the lengths {order} 2^k are of the form {other} 2^k too", "remove this order"
+    return None
+
+
+def _odd(number: int) -> int:
+    return number // (number & -number)
+
+
+def _has_construction(order: int) -> bool:
+    return bool(_prime_power(order - 1) or (order % 8 == 4 and _prime_power(order // 2 - 1)))
+
+
+def _cause(order: int) -> str:
+    if order % 8 == 4:
+        return f"neither {order - 1} nor {order // 2 - 1} is a prime power"
+    return f"{order - 1} is no prime power"
 
 
 @cache
@@ -18,7 +49,7 @@ def paley_matrix(order: int) -> Matrix:
         diagonal = np.kron(np.eye(order // 2, dtype=np.int64), [[1, -1], [-1, -1]])
         matrix = np.kron(_conference_matrix(*field), [[1, 1], [1, -1]]) + diagonal
     else:
-        raise ValueError(f"neither {order - 1} nor {order // 2 - 1} is a suitable prime power")
+        raise ValueError(_cause(order))
     if not np.array_equal(matrix @ matrix.T, order * np.eye(order)):
         raise ValueError(f"the Paley matrix of order {order} is not orthogonal")
     matrix.flags.writeable = False
@@ -29,7 +60,7 @@ def _prime_power(number: int) -> tuple[int, int] | None:
     prime = next((p for p in range(2, number + 1) if number % p == 0), None)
     if prime is None:
         return None
-    return next(((prime, k) for k in range(1, number) if prime**k == number), None)
+    return next(((prime, k) for k in range(1, number.bit_length()) if prime**k == number), None)
 
 
 def _conference_matrix(prime: int, degree: int) -> Matrix:

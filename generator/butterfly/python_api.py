@@ -1,15 +1,14 @@
 """The functions of the `cubutterfly` package, whose forms follow from each op's properties."""
 
 import keyword
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
-from opwright.generator import expression
-from opwright.generator.butterfly.ops import MATRIX_ENTRIES, ButterflyOp, Direction
+from opwright.generator.butterfly.laws import SAMPLE_MATRIX, apply_step
+from opwright.generator.butterfly.ops import DIRECTIONS, ButterflyOp, Direction
 from opwright.generator.butterfly.storage import Storage
 from opwright.generator.catalog import Catalog
 from opwright.generator.part import File, Part
@@ -20,6 +19,7 @@ from opwright.generator.templating import render
 _RESERVED = {
     *("Error", "Plan", "distributed", "hadamard_transform", "plan_cache", "torch_ops"),
     *("Any", "Request", "arguments", "convolve", "importlib", "overload", "transform"),
+    *("bool", "float", "int"),
 }
 # The fields of the package's `Request` that follow the op and the direction.
 _REQUEST_DEFAULTS = {
@@ -32,13 +32,6 @@ _REQUEST_DEFAULTS = {
     "roots": "None",
     "order": '"natural"',
     "matrices": "None",
-}
-_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": operator.truediv,
-    "neg": operator.neg,
 }
 
 
@@ -141,31 +134,21 @@ def adjoint(op: ButterflyOp) -> Literal["inverse", "transposed_matrices"] | None
         return "inverse" if op.normalize != "always" else None
     if op.ring != "real":
         return None
-    # Matrices of small integers keep the arithmetic exact.
-    sample = np.array([[2.0, 3.0], [5.0, 11.0]])
-    forward, inverse = (_step_matrix(op, direction, sample) for direction in ("forward", "inverse"))
+    forward, inverse = (_step_matrix(op, direction) for direction in DIRECTIONS)
     if op.coefficient == "matrix":
         steps = [forward, inverse] if op.invertible else [forward]
-        return "transposed_matrices" if all(np.array_equal(m, sample) for m in steps) else None
+        plain = all(np.array_equal(step, SAMPLE_MATRIX) for step in steps)
+        return "transposed_matrices" if plain else None
     transposes = op.normalize != "always" and np.array_equal(forward.T, inverse)
     return "inverse" if transposes else None
 
 
-def _step_matrix(op: ButterflyOp, direction: Direction, entries: Any) -> Any:
+def _step_matrix(op: ButterflyOp, direction: Direction) -> Any:
     """The matrix of a step, or NaN if there is no step or it is not linear."""
-    a, b = np.array([1.0, 0.0, -7.0]), np.array([0.0, 1.0, 13.0])
-    values = {"a": a, "b": b} | dict(zip(MATRIX_ENTRIES, entries.ravel(), strict=True))
-
-    def call(function: str, arguments: list[Any]) -> Any:
-        return _ARITHMETIC[function](*arguments) if function in _ARITHMETIC else np.nan
-
+    pairs = np.array([[1.0, 0.0, -7.0, 1e6], [0.0, 1.0, 13.0, -3e6]])
+    results = apply_step(op, direction, pairs) if op.step(direction) else np.nan * pairs
     with np.errstate(all="ignore"):
-        rows = [
-            expression.fold(formula, np.float64, values.__getitem__, call) * np.ones_like(a)
-            for formula in op.step(direction)
-        ]
-        results = np.array(rows or np.full((2, 3), np.nan))
-        linear = np.allclose(results[:, :2] @ np.stack([a, b]), results)
+        linear = np.allclose(results[:, :2] @ pairs, results)
     return results[:, :2] if linear else np.full((2, 2), np.nan)
 
 

@@ -1,6 +1,6 @@
 """A butterfly op's NumPy reference: its mathematics once more, in other terms than its step."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from opwright.generator.expression import FormulaError
@@ -8,7 +8,8 @@ from opwright.generator.model import Identifier, Record
 from opwright.generator.reference import Reference, compile_reference
 
 # What an expression may name; the harness gives each its value.
-_NAMES = ("x", "j", "n", "w", "dft", "m", "paley", "bits", "popcount")
+_COMMON_NAMES = ("x", "j", "n", "bits", "popcount")
+_SPECIAL_NAMES = ("w", "dft", "m", "paley")
 
 
 class ButterflyReference(Record):
@@ -22,23 +23,27 @@ class ButterflyReference(Record):
     forward_term: str | None = None
     """What the value `x` at input index `j` contributes to output index `k`."""
     inverse_term: str | None = None
+    """The same for the inverse."""
     combine: Literal["add", "max", "min", "and", "or", "xor"] = "add"
     """How the terms of one output come together."""
     forward: str | None = None
     """The whole transform of the last axis of `x`. Without it, terms serve a few bits at a time."""
     inverse: str | None = None
+    """The same for the inverse."""
     slow_axis: Identifier | None = None
     """The op that transforms the slow axis at rank two, if it is another."""
 
-    def whole(self, direction: str) -> Reference | None:
+    def whole(self, direction: str, names: Sequence[str] = _SPECIAL_NAMES) -> Reference | None:
         text = getattr(self, direction)
-        return compile_reference(text, _NAMES) if text else None
+        return compile_reference(text, (*_COMMON_NAMES, *names)) if text else None
 
-    def term(self, direction: str) -> Reference | None:
+    def term(self, direction: str, names: Sequence[str] = _SPECIAL_NAMES) -> Reference | None:
         text = getattr(self, f"{direction}_term")
-        return compile_reference(text, (*_NAMES, "k")) if text else None
+        return compile_reference(text, (*_COMMON_NAMES, *names, "k")) if text else None
 
-    def faults(self, invertible: bool, has_roots: bool) -> Iterator[tuple[str, str, str]]:
+    def faults(
+        self, invertible: bool, has_roots: bool, names: Sequence[str]
+    ) -> Iterator[tuple[str, str, str]]:
         """The key, the reason and the way out of each problem."""
         for direction in ("forward", "inverse") if invertible else ("forward",):
             term = f"{direction}_term"
@@ -48,6 +53,6 @@ class ButterflyReference(Record):
                 yield term, f"the {direction} has no reference", f"add `{term}` or `{direction}`"
             for key, build in ((direction, self.whole), (term, self.term)):
                 try:
-                    build(direction)
+                    build(direction, names)
                 except FormulaError as error:
-                    yield key, error.reason, error.way_out
+                    yield from ((key, *fault) for fault in error.faults)

@@ -80,7 +80,8 @@ def _render(catalog: Catalog) -> Iterator[File]:
     path = "cubutterfly/selection_tables.h"
     aliases = catalog.of(Alias)
     measured = [gpu for gpu in catalog.of(GpuProfile) if gpu.winners]
-    yield path, render(path, [*aliases, *measured], aliases=aliases, measured=measured)
+    codes = {op.name: op.code for op in catalog.of(ButterflyOp)}
+    yield path, render(path, [*aliases, *measured], aliases=aliases, measured=measured, codes=codes)
 
 
 PART = Part((Alias,), _render, _check)

@@ -17,6 +17,7 @@ class Variant(Spec):
     method: Literal["direct", "rader", "bluestein"] = "direct"
     """How an axis is computed when it has a prime factor that no codelet covers."""
     rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")
+    """The rings of the ops that it serves."""
     thread_bytes: Annotated[int, Field(ge=32, le=512)]
     """The registers that a thread fills with data, which bounds the radix."""
     registers: Annotated[int, Field(ge=32, le=255)]

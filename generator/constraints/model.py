@@ -20,31 +20,42 @@ class Witness(Spec):
     section = "witness"
 
     project: str
+    """Its name, and where to find it."""
     chip: str
+    """The hardware that it ran on."""
     os: str = "not stated"
+    """The system that it ran on."""
 
 
 class Evidence(Record):
+    """One report for or against a rule."""
+
     witness: str
     """The name of a `[witness.NAME]` table, in this file or another."""
     finding: str
+    """What the witness saw."""
     disputes: bool = False
     """True if the finding speaks against the rule."""
 
 
 class Constraint(Spec):
+    """Something that the Neural Engine refuses or gets wrong."""
+
     section = "constraint"
     name_pattern = r"[A-Za-z][A-Za-z0-9_]*"
 
     rule: Rule
+    """What is checked. Its `kind` decides its other keys."""
     level: Level
     """`refuse`: an error everywhere. `avoid`: emitters obey it, the checker warns. `note`: told."""
     message: str
     """What goes wrong on the device."""
     workaround: str
+    """What to do instead."""
     chips: tuple[str, ...] = ()
     """For a note: the only chips that it is shown for."""
     evidence: Annotated[tuple[Evidence, ...], Field(min_length=1)]
+    """Who reported it."""
 
     @property
     def label(self) -> str:

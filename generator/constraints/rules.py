@@ -26,6 +26,7 @@ class OpRule(Record):
     """A rule that one call breaks by itself, so a lowering can be checked without any shape."""
 
     ops: Names
+    """The MIL ops that the rule is about."""
 
     def breach(self, call: Call) -> str | None:
         """What the call does wrong, if anything."""
@@ -33,6 +34,8 @@ class OpRule(Record):
 
 
 class RejectedOps(OpRule):
+    """These ops cannot be used."""
+
     kind: Literal["rejected_ops"]
     when: dict[Identifier, str] = {}
     """Limits the rule to calls whose string arguments have these values."""
@@ -45,8 +48,11 @@ class RejectedOps(OpRule):
 
 
 class Argument(OpRule):
+    """These ops must have, or must not have, an argument."""
+
     kind: Literal["required_argument", "forbidden_argument"]
     argument: Identifier
+    """The argument's name in MIL."""
 
     def breach(self, call: Call) -> str | None:
         given = self.argument in call.arguments
@@ -60,12 +66,17 @@ class NamedArguments(Record):
 
     kind: Literal["named_arguments"]
     ops: Names
+    """The MIL ops that the rule is about."""
     arguments: Names
+    """The arguments' names in MIL."""
 
 
 class OpUse(Record):
+    """These ops cannot be a whole program, or need a power of two along their axis."""
+
     kind: Literal["never_alone", "power_of_two_axis"]
     ops: Names
+    """The MIL ops that the rule is about."""
 
 
 class Dimension(Record):
@@ -75,10 +86,13 @@ class Dimension(Record):
     applies: Annotated[tuple[Literal["api", "ports", "tensors"], ...], Field(min_length=1)]
     """Shapes that libane's calls take; a program's inputs and outputs; its computed tensors."""
     axis: Literal["N", "C", "H", "S"]
+    """The axis that is bounded."""
     min: Extent = 1
+    """The least extent."""
     max: Extent | Literal["max_channels", "max_seq"] | None = None
     """A number, or the field of the chip's profile that holds it."""
     multiple_of: Extent = 1
+    """What must divide the extent."""
 
     @property
     def index(self) -> int:
@@ -96,26 +110,39 @@ class Dimension(Record):
 
 
 class PortTypes(Record):
+    """The types of a program's inputs and outputs."""
+
     kind: Literal["port_types"]
     allowed: Names
+    """Their names in MIL."""
 
 
 class Dialect(Record):
+    """The spellings of MIL that are read."""
+
     kind: Literal["dialect"]
     opsets: Names
     """The opsets that are accepted, such as `ios16`."""
 
 
 class Limit(Record):
+    """One number that libane and the simulator keep to."""
+
     kind: Literal["max_inputs", "min_surface_bytes", "max_loaded_programs"]
     value: Extent
+    """The limit."""
 
 
 class CompileBudget(Record):
+    """How many programs one process can compile."""
+
     kind: Literal["compile_budget"]
     device_fails_after: PositiveInt
+    """The count at which the device fails."""
     refuse_after: PositiveInt
+    """The count at which libane refuses."""
     warn_at: PositiveInt
+    """The count at which libane warns."""
 
 
 class Property(Record):

@@ -42,6 +42,11 @@ class Plan:
         sources = (_text("PlanGetKernelSource", self._plan, index) for index in itertools.count())
         return list(itertools.takewhile(bool, sources))
 
+    def selection(self) -> tuple[str, str]:
+        """Where the choice of variant came from, and the library's reason for it."""
+        source = _query("cubutterflySelectionSource_t", "PlanGetSelectionSource", self._plan)
+        return abi.SelectionSource(source).name, _text("PlanGetSelectionReason", self._plan)
+
     def bind(self, workspace: int) -> None:
         _call("PlanSetWorkspace", self._plan, _pointer(workspace), self.workspace_bytes)
 
@@ -57,6 +62,22 @@ def legal_algorithms(case: Case) -> list[str]:
     """The IDs that can be forced on the workload, the likeliest winner first."""
     with _describe(case, force=False) as descriptor:
         return _text("ListAlgorithms", _handle(), descriptor, capacity=_LIST_BYTES).split()
+
+
+@contextmanager
+def logged() -> Iterator[list[tuple[str, str]]]:
+    """Collects the library's log events, each with its message."""
+    events: list[tuple[str, str]] = []
+
+    def record(_level: int, event: Any, message: Any, _data: Any) -> None:
+        events.append((_ffi.string(event).decode(), _ffi.string(message).decode(errors="replace")))
+
+    callback = _ffi.callback("cubutterflyLogCallback_t", record)
+    _call("SetLogCallback", _handle(), callback, _ffi.NULL)
+    try:
+        yield events
+    finally:
+        _call("SetLogCallback", _handle(), _ffi.NULL, _ffi.NULL)
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp "${OPWRIGHT_GENERATED}/ane/*.cpp")
 add_library(ane SHARED ${sources})
 target_include_directories(ane
-  PUBLIC "${OPWRIGHT_GENERATED}/include"
-  PRIVATE . "${OPWRIGHT_GENERATED}")
+  INTERFACE "${OPWRIGHT_GENERATED}/include"
+  PRIVATE . "${OPWRIGHT_GENERATED}/internal" "${OPWRIGHT_GENERATED}")
 target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -8,10 +8,11 @@ if(NOT SKBUILD)
   find_package(Python COMPONENTS Interpreter QUIET)
 endif()
 
-# The driver alone, which the plan benchmark uses too.
-add_library(cubutterfly_driver OBJECT cuda/driver.cpp cuda/resources.cpp cuda/shared_library.cpp)
+# The driver and the table of ops, which the plan benchmark uses too.
+add_library(cubutterfly_driver OBJECT cuda/driver.cpp cuda/resources.cpp cuda/shared_library.cpp
+  "${OPWRIGHT_GENERATED}/cubutterfly/operator_table.cpp")
 target_include_directories(cubutterfly_driver
-  PUBLIC . "${OPWRIGHT_GENERATED}/include" "${OPWRIGHT_GENERATED}/cubutterfly")
+  PUBLIC . "${OPWRIGHT_GENERATED}/internal" "${OPWRIGHT_GENERATED}/cubutterfly")
 target_compile_definitions(cubutterfly_driver
   PUBLIC CUBUTTERFLY_NO_CUDA_HEADERS "CUBUTTERFLYAPI=__attribute__((visibility(\"default\")))"
   PRIVATE "CUBUTTERFLY_SITE_PACKAGES=\"${Python_SITEARCH}\"")
@@ -36,6 +37,6 @@ target_link_options(cubutterfly
 target_include_directories(cubutterfly INTERFACE "$<BUILD_INTERFACE:${OPWRIGHT_GENERATED}/include>")
 
 add_executable(cubutterfly_plan_bench bench/main.cpp bench/options.cpp)
-target_link_libraries(cubutterfly_plan_bench PRIVATE cubutterfly cubutterfly_driver)
+target_link_libraries(cubutterfly_plan_bench PRIVATE cubutterfly_driver cubutterfly)
 
 include(cmake/install.cmake)

@@ -66,7 +66,7 @@ double whole_scale(const Descriptor& descriptor, const Workload& workload) {
 
 Workload check_workload(const Descriptor& descriptor) {
   Workload workload;
-  workload.op = std::ranges::find(kOperators, descriptor.op, &OperatorInfo::code);
+  workload.op = &*std::ranges::find(kOperators, descriptor.op, &OperatorInfo::code);
   workload.storage = storage_of(descriptor.storage);
   workload.rank = descriptor.rank;
   workload.extents = descriptor.extents;

@@ -1,31 +1,42 @@
 """The `opwright` command."""
 
+import importlib
 import sys
+from collections.abc import Iterable
 
 import typer
 
-from opwright.commands import bench, build, calibrate, conform, gen, mil, mutants, simulate
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-app.command()(gen.gen)
-app.command()(build.build)
-app.command()(conform.conform)
-app.command()(mutants.mutants)
-app.command()(bench.bench)
-app.command()(calibrate.calibrate)
-app.command(context_settings={"allow_interspersed_args": False})(simulate.simulate)
-app.add_typer(mil.app, name="mil")
+# Each is a module of `opwright.commands`, with a function of that name or an `app` of its own.
+COMMANDS = (
+    *("new", "gen", "build", "conform", "explain"),
+    *("simulate", "mil", "bench", "calibrate", "mutants"),
+)
+_SETTINGS = {"simulate": {"allow_interspersed_args": False}}
 
 
-@app.callback()
+def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_describe)
+    for name in names:
+        module = importlib.import_module(f"opwright.commands.{name}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(context_settings=_SETTINGS.get(name))(getattr(module, name))
+    return app
+
+
 def _describe() -> None:
     """Generate accelerator libraries from specs, and check them against NumPy."""
 
 
 def main() -> None:
+    # Most commands import generated/, which `gen` must be able to restore.
+    asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        app(prog_name="opwright")
+        make_app(asked or COMMANDS)(prog_name="opwright")
     except (SpecError, SelectionError, OSError) as error:
         sys.exit(str(error))

@@ -102,7 +102,7 @@ LONG = "\n".join(["x = " + " + ".join(f"abs(x + {k})" for k in range(20))] * 12 
         ({"formula": "sigmod(x)"}, r"formula: unknown function `sigmod`\n.*mean `sigmoid`"),
         ({"formula": "x + y"}, "formula: unknown name `y`"),
         ({"formula": "y = x"}, "the last line, and no other, must be a bare expression"),
-        ({"formula": "x * 1e999"}, "past the range of fp32"),
+        ({"formula": "x * 1e99"}, "past the range of fp32"),
         ({"formula": "__import__('os')"}, "unknown function `__import__`"),
         ({"formula": LONG}, "past the limit of 400 steps"),
         ({"formula": "ane_log(x)"}, "`ane_log` is the ANE's own"),

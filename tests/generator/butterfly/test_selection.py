@@ -27,9 +27,7 @@ def test_a_winner_becomes_a_row_of_the_application_table(tmp_path):
     table = pipeline.render(load_with(tmp_path, device=card_with()))[
         "cubutterfly/selection_tables.h"
     ]
-    assert (
-        f'_NTT, CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
-    )
+    assert f'(1), CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
     assert 'MeasuredDevice{"own", 7, 0, 2, kWinnersOn_own}' in table
 
 

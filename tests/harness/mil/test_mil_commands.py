@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from opwright.cli import app
+from opwright.cli import make_app
 from opwright.harness import mil
 
 A, B = np.arange(128.0).reshape(4, 32), np.ones((1, 4, 1, 32), np.int64)
@@ -12,7 +12,7 @@ BLOB = 'BLOBFILE(path = string("@model_path/weights/w.bin"), offset = uint64(64)
 
 def opwright(*arguments):
     return CliRunner().invoke(
-        app, ["mil", *arguments], catch_exceptions=False, env={"COLUMNS": "200"}
+        make_app(["mil"]), ["mil", *arguments], catch_exceptions=False, env={"COLUMNS": "200"}
     )
 
 

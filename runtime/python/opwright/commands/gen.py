@@ -14,9 +14,8 @@ def gen(
 ) -> None:
     """Render the specs into headers, kernels, emitters and bindings."""
     files = pipeline.render(pipeline.load(*paths.spec_folders(specs)))
-    drift = output.compare(files, out)
+    drift = output.compare(files, out) if check else output.write(files, out)
     if not check:
-        output.write(files, out)
         typer.echo(f"{len(files)} files: {len(drift.changed)} written, {len(drift.stale)} removed")
     elif drift.changed or drift.stale:
         for state, names in (("out of date", drift.changed), ("stale", drift.stale)):

@@ -1,0 +1,118 @@
+"""Tries an op's steps on sample pairs, for the laws that the kernels rely on."""
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opwright.generator import expression
+from opwright.generator.butterfly.ops import DIRECTIONS, MATRIX_ENTRIES, ButterflyOp, Direction
+from opwright.generator.butterfly.storage import Storage
+from opwright.generator.problems import Problem
+
+Array = NDArray[Any]
+
+# Small integers keep the arithmetic exact, and the determinant is 1.
+SAMPLE_MATRIX = np.array([[2.0, 3.0], [5.0, 8.0]])
+
+_FUNCTIONS: Mapping[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+    "neg": operator.neg,
+    "max": np.maximum,
+    "min": np.minimum,
+    "bitand": operator.and_,
+    "bitor": operator.or_,
+    "bitxor": operator.xor,
+    "invert": operator.invert,
+}
+# Narrower types are computed in fp32.
+_LEAST_FLOAT_BITS = 24
+
+
+def apply_step(
+    op: ButterflyOp, direction: Direction, pair: Array, matrix: Array = SAMPLE_MATRIX
+) -> Array:
+    """The first axis of `pair` is a and b. Its type is the arithmetic's."""
+    values = dict(zip(("a", "b", *MATRIX_ENTRIES), (*pair, *matrix.ravel()), strict=True))
+
+    def number(value: float) -> Array:
+        return np.array(value if op.ring == "real" else value % 256**pair.itemsize, pair.dtype)
+
+    def call(function: str, arguments: list[Array]) -> Any:
+        return _FUNCTIONS[function](*arguments)
+
+    with np.errstate(all="ignore"):
+        results = [expression.fold(f, number, values.__getitem__, call) for f in op.step(direction)]
+    return np.stack([np.broadcast_to(result, pair[0].shape) for result in results])
+
+
+def broken_laws(op: ButterflyOp, storage: Storage) -> Iterator[Problem]:
+    """`storage` is the op's most precise type."""
+    squares = _samples(storage)
+    pairs = squares[0]
+    if op.inverse:
+        there = apply_step(op, "forward", pairs)
+        back = apply_step(op, "inverse", there, np.linalg.inv(SAMPLE_MATRIX).round())
+        factor = 1 if op.normalize == "never" else 2
+        if (at := _first_difference(back, factor * pairs, storage)) is not None:
+            given, middle, end = (_show(values[:, at]) for values in (pairs, there, back))
+            way_out = f"it must give {_show(factor * pairs[:, at])}"
+            if factor == 2:
+                way_out += ", twice the pair, since the op normalises by 1/N"
+            elif op.ring == "real" and _first_difference(back, 2 * pairs, storage) is None:
+                way_out = 'it doubles the pair; add `normalize = "optional"` to divide by N'
+            else:
+                way_out += "; an op with no inverse leaves the key out"
+            reason = f"does not undo `forward`: {given} goes to {middle}, and comes back as {end}"
+            yield op.problem("inverse", reason=reason, way_out=way_out)
+    for direction in DIRECTIONS if op.inverse else DIRECTIONS[:1]:
+        low_first = _along(op, direction, _along(op, direction, squares, 1), 0).reshape(4, -1)
+        high_first = _along(op, direction, _along(op, direction, squares, 0), 1).reshape(4, -1)
+        if (at := _first_difference(low_first, high_first, storage)) is not None:
+            given, one, other = (
+                _show(values[:, at]) for values in (squares.reshape(4, -1), low_first, high_first)
+            )
+            yield op.problem(
+                direction,
+                reason=f"the order of the stages matters: {given} gives {one} or {other}",
+                way_out="kernels take the index bits in any order; use a step that is linear in "
+                "one algebra, such as + and *, max and +, or ^ and &",
+            )
+
+
+def _along(op: ButterflyOp, direction: Direction, squares: Array, axis: int) -> Array:
+    """One stage of a transform of four points, with a matrix of its own."""
+    matrix = SAMPLE_MATRIX.T if axis else SAMPLE_MATRIX
+    return apply_step(op, direction, squares.swapaxes(0, axis), matrix).swapaxes(0, axis)
+
+
+def _samples(storage: Storage) -> Array:
+    """2 x 2 x many. The first ones are small, so that a message is easy to follow."""
+    random = np.random.default_rng(0)
+    small = np.concatenate([[[[3], [5]], [[7], [2]]], random.integers(1, 10, (2, 2, 15))], axis=2)
+    if storage.kind == "real":
+        return np.concatenate([small, random.uniform(-9, 9, (2, 2, 48))], axis=2)
+    word = np.dtype(f"u{storage.bytes}")
+    wide = np.frombuffer(random.bytes(2 * 2 * 48 * storage.bytes), word).reshape(2, 2, -1)
+    return np.concatenate([small.astype(word), wide], axis=2)
+
+
+def _first_difference(one: Array, other: Array, storage: Storage) -> int | None:
+    """The first sample on which they differ by more than rounding."""
+    if storage.kind == "real":
+        with np.errstate(all="ignore"):
+            bound = 2.0 ** (10 - max(storage.precision_bits, _LEAST_FLOAT_BITS))
+            close = np.abs(one - other) <= bound * np.abs(other).max(axis=0)
+        agree = close | ~np.isfinite(other).all(axis=0)
+    else:
+        agree = one == other
+    return next((int(at) for at in np.flatnonzero(~agree.all(axis=0))), None)
+
+
+def _show(values: Array) -> str:
+    return f"({', '.join(str(value).removesuffix('.0') for value in values.tolist())})"

@@ -1,0 +1,34 @@
+"""The op codes that programs have been compiled with, and that therefore never change."""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from opwright.generator.catalog import Catalog
+from opwright.generator.model import Identifier, Spec
+from opwright.generator.part import Part
+from opwright.generator.problems import Problem
+
+
+class Released(Spec):
+    """Op codes that may never change. A project can keep such a list of its own ops too."""
+
+    section = "released"
+
+    ops: Literal["ane", "butterfly"]
+    """The family of the ops."""
+    codes: dict[Identifier, int]
+    """Each op's code, by its name."""
+
+
+def _check(catalog: Catalog) -> Iterator[Problem]:
+    for record in catalog.of(Released):
+        for op in catalog.ops(record.ops):
+            if (code := record.codes.get(op.name, op.code)) != op.code:
+                yield op.problem(
+                    "code",
+                    reason=f"changed from {code}, its released code in {record.place}",
+                    way_out=f"keep {code}, which compiled programs hold; a new op needs a new name",
+                )
+
+
+PART = Part((Released,), lambda _: (), _check)

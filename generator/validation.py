@@ -1,0 +1,123 @@
+"""Checks one table against its model, and puts pydantic's errors in a spec's own terms."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from pydantic import ValidationError
+
+from opwright.generator.model import Spec
+from opwright.generator.positions import Keys
+from opwright.generator.problems import nearest, suggest
+
+_MAX_ROUNDS = 3
+_WANTED = {
+    "string_type": "write text in quotes",
+    "int_type": "write a whole number, with no quotes",
+    "float_type": "write a number, with no quotes",
+    "bool_type": "write true or false, with no quotes",
+    "tuple_type": "write a list, in square brackets",
+    "model_type": "write a table of keys and values",
+    "dict_type": "write a table of keys and values",
+}
+
+
+@dataclass(frozen=True)
+class Fault:
+    keys: Keys
+    reason: str
+    way_out: str
+    mended: bool = False
+
+
+def validate(model: type[Spec], table: dict[str, Any]) -> tuple[Spec | None, list[Fault]]:
+    """Mends misspellings in `table` as it goes, so that they hide no further problem."""
+    faults: dict[Keys, Fault] = {}
+    for _ in range(_MAX_ROUNDS):
+        try:
+            # Strict JSON mode takes lists as tuples, and coerces nothing else.
+            return model.model_validate_json(json.dumps(table, default=str)), [*faults.values()]
+        except ValidationError as error:
+            found = [_explain(model, table, detail) for detail in error.errors()]
+        # Mending a misspelt key may supply one that is missing, so the others wait a round.
+        mended = [fault for fault in found if fault.mended]
+        for fault in mended or found:
+            faults.setdefault(fault.keys, fault)
+        if not mended:
+            break
+    return None, [*faults.values()]
+
+
+def _explain(model: type[Spec], table: dict[str, Any], detail: Mapping[str, Any]) -> Fault:
+    keys, holder = _locate(table, detail["loc"])
+    given, context, last = detail["input"], detail.get("ctx", {}), detail["loc"][-1]
+    match detail["type"]:
+        case "extra_forbidden":
+            known = _keys_beside(model, detail["loc"])
+            del holder[last]
+            if meant := nearest(last, known):
+                holder.setdefault(meant, given)
+            return Fault(keys, "unknown key", suggest(last, known), mended=True)
+        case "missing" if isinstance(last, int):
+            return Fault(keys, "the list is too short", f"give it at least {last + 1} items")
+        case "missing":
+            return Fault((*keys, last), "a required key is missing", f"add `{last} = ...`")
+        case "literal_error" if isinstance(given, str) and "'" in context["expected"]:
+            choices = re.findall(r"'([^']*)'", context["expected"])
+            if meant := nearest(given, choices):
+                holder[keys[-1]] = meant
+            reason = f"{given!r:.80} is not allowed"
+            return Fault(keys, reason, suggest(given, choices), mended=bool(meant))
+        case "union_tag_invalid":
+            key, tag = context["discriminator"].strip("'"), context["tag"]
+            tags = re.findall(r"'([^']*)'", context["expected_tags"])
+            return Fault((*keys, key), f"{tag!r:.80} is not a known {key}", suggest(tag, tags))
+        case "union_tag_not_found":
+            key = context["discriminator"].strip("'")
+            return Fault((*keys, key), "a required key is missing", f"add `{key} = ...`")
+    message = detail["msg"].replace("Tuple", "The list").replace(" after validation", "")
+    message = message.replace("Input", "It").replace("String", "It")
+    way_out = _WANTED.get(detail["type"], message[0].lower() + message[1:])
+    return Fault(keys, f"{json.dumps(given, ensure_ascii=False):.80} is not allowed", way_out)
+
+
+def _locate(table: dict[str, Any], location: Keys) -> tuple[Keys, Any]:
+    """The part of `location` that the table has, without union tags, and what holds its end."""
+    keys: Keys = ()
+    holder: Any = table
+    value: Any = table
+    for key in location:
+        present = range(len(value)) if isinstance(value, list) else value
+        if isinstance(value, dict | list) and key in present:
+            keys, holder, value = (*keys, key), value, value[key]  # type: ignore[index]
+    return keys, holder
+
+
+@cache
+def _schema(model: type[Spec]) -> dict[str, Any]:
+    return model.model_json_schema()
+
+
+def _keys_beside(model: type[Spec], location: Keys) -> set[str]:
+    """The keys of the table that holds `location`."""
+    schema = _schema(model)
+
+    def alternatives(node: Any) -> Iterator[dict[str, Any]]:
+        if isinstance(node, dict):
+            node = schema["$defs"][node["$ref"].rsplit("/")[-1]] if "$ref" in node else node
+            yield node
+            for option in node.get("anyOf", []) + node.get("oneOf", []):
+                yield from alternatives(option)
+
+    def child(node: dict[str, Any], key: str | int) -> Any:
+        if tagged := node.get("discriminator", {}).get("mapping", {}).get(key):
+            return {"$ref": tagged}
+        return node.get("properties", {}).get(key) or node.get("items")
+
+    nodes = list(alternatives(schema))
+    for key in location[:-1]:
+        nodes = [option for node in nodes for option in alternatives(child(node, key))] or nodes
+    return {key for node in nodes for key in node.get("properties", {})}

@@ -1,0 +1,82 @@
+"""How a graph would run on the Neural Engine."""
+
+import runpy
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+import ane
+from opwright.generator.problems import suggest
+from opwright.harness.ane.ops import Op, Use, manifest_ops
+from opwright.harness.suites import SelectionError, plain_name
+
+_DEFAULT_SIZES = {"C": 64, "S": 128}
+# Sizes that follow from the tensor that an op is given.
+_OF_INPUTS = ("C", "S", "C1", "S1", "C2", "S2")
+
+
+def explain(words: Sequence[str], chip: str | None, with_source: bool) -> Iterator[str]:
+    """`words` are a Python file, or the names of ops and `NAME=NUMBER` sizes."""
+    is_script = len(words) == 1 and words[0].lower().endswith(".py")
+    graphs = _graphs_of(Path(words[0])) if is_script else {"graph": _chain(words)}
+    for name, graph in graphs.items():
+        try:
+            plan = graph.plan(chip)
+        except RuntimeError as error:
+            raise SelectionError(f"{name}: {error}") from None
+        yield f"{name}, on {plan.description.rstrip()}"
+        for index, dispatch in enumerate(plan.dispatches if with_source else ()):
+            yield f"\n// The MIL of dispatch {index}\n{dispatch.mil.rstrip()}"
+
+
+def _graphs_of(script: Path) -> dict[str, ane.Graph]:
+    values = runpy.run_path(str(script))
+    if graphs := {name: value for name, value in values.items() if isinstance(value, ane.Graph)}:
+        return graphs
+    raise SelectionError(f"{script} leaves no ane.Graph in a global; assign one at its top level")
+
+
+def _chain(words: Sequence[str]) -> ane.Graph:
+    """Each op takes the result before it, and its other inputs are new ones of the graph."""
+    ops = [_find_op(word) for word in words if "=" not in word]
+    known = {*_OF_INPUTS, "N", "T", *(name for op in ops for case in op.cases for name in case)}
+    given = dict(_size(word, known) for word in words if "=" in word)
+    if not ops:
+        raise SelectionError("name at least one op")
+    sizes = _DEFAULT_SIZES | given
+    graph, random = ane.Graph(), np.random.default_rng(0)
+    step = "the input"
+    try:
+        result = graph.add_input("x", [1, int(sizes["C"]), 1, int(sizes["S"])])
+        for op in ops:
+            step = op.name
+            _, channels, _, seq = graph.shape(result)
+            example = {
+                k: v for case in op.cases[:1] for k, v in case.items() if k not in _OF_INPUTS
+            }
+            sizes = {**example, "N": channels, "T": seq, **given, "C": channels, "S": seq}
+            use = Use.draw(op, sizes, random)
+            others = [graph.add_input(None, [1, c, 1, s]) for c, s in use.input_shapes[1:]]
+            shape = [1, use.output_shape[0], 1, use.output_shape[1]]
+            result = graph.add_op(op.code, [result, *others], shape, use.packed_weights)
+        graph.mark_output(result)
+    except (ValueError, ArithmeticError, MemoryError) as error:
+        raise SelectionError(f"{step} cannot have these sizes: {error}") from None
+    return graph
+
+
+def _find_op(word: str) -> Op:
+    if op := manifest_ops().get(plain_name(word)):
+        return op
+    raise SelectionError(f"libane has no op `{word}`; {suggest(word, manifest_ops())}")
+
+
+def _size(word: str, known: set[str]) -> tuple[str, float]:
+    name, _, text = word.partition("=")
+    if name not in known:
+        raise SelectionError(f"these ops have no `{name}`; {suggest(name, known)}")
+    try:
+        return name, float(text)
+    except ValueError:
+        raise SelectionError(f"`{name}` needs a number, not `{text}`") from None

@@ -1,0 +1,52 @@
+"""Which variant a plan chooses for a workload, and why."""
+
+import os
+import textwrap
+from collections.abc import Iterator
+
+from opwright import paths
+from opwright.harness.butterfly import plans
+from opwright.harness.butterfly.case import parse_case
+from opwright.harness.butterfly.cuda import current_gpu, find_gpu
+from opwright.harness.butterfly.manifest import load_manifest
+from opwright.harness.simulators import gpu as simulator
+from opwright.harness.suites import SelectionError
+
+_RANKED_SHOWN = 8
+
+
+def explain(op: str, text: str, device: str, variant: str, with_source: bool) -> Iterator[str]:
+    """With a `device`, or with no GPU, it puts this process on the simulator for good."""
+    manifest = load_manifest(paths.GENERATED)
+    case = parse_case(manifest, manifest.op(op), variant, text)
+    if (device := device or case.profile) or not find_gpu():
+        try:
+            os.environ.update(simulator.environment(device or simulator.DEFAULT_PROFILE))
+        except ValueError as error:
+            raise SelectionError(str(error)) from None
+    if not find_gpu():
+        raise SelectionError("a plan needs a device; name a GPU profile")
+    card = current_gpu().name
+    try:
+        with plans.logged() as events, plans.Plan(case) as plan:
+            source, reason = plan.selection()
+            kernels = plan.kernel_sources()
+        ranked = plans.legal_algorithms(case)
+    except plans.LibraryError as error:
+        raise SelectionError(f"{card} cannot run this workload: {error.cause}") from None
+
+    more = f", and {len(ranked) - _RANKED_SHOWN} more" if len(ranked) > _RANKED_SHOWN else ""
+    facts = [
+        ("workload", f"{case.op.name} {case}"),
+        ("device", card),
+        ("variant", plan.algorithm),
+        ("why", f"{reason} ({source})"),
+        ("legal", f"{', '.join(ranked[:_RANKED_SHOWN])}{more}; the model's fastest first"),
+        ("kernels", f"{len(kernels)}, with {plan.workspace_bytes} bytes of workspace"),
+        *(("log", f"{event}: {message}") for event, message in events),
+    ]
+    for label, fact in facts:
+        lines = textwrap.wrap(fact, 90, break_long_words=False, break_on_hyphens=False)
+        yield f"{label:10}" + f"\n{'':10}".join(lines)
+    for index, kernel in enumerate(kernels if with_source else ()):
+        yield f"\n// The CUDA of kernel {index}\n{kernel.rstrip()}"

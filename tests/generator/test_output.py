@@ -1,0 +1,155 @@
+"""Generation as a whole: the same bytes, inert text, and a folder that is never left half done."""
+
+import ast
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from markdown_it import MarkdownIt
+
+from opwright import paths
+from opwright.generator import output, pipeline, templating
+from opwright.generator.templating import MARK
+
+FILES = {"a.h": f"// {MARK}\n", "sub/b.py": f"# {MARK}\n"}
+HOSTILE = (
+    '*/ evil(); /* """ \'\'\' )opwright_header" <script> [a](b) {{ 7 }} | \u202e\n# `\u00e9 ??/ \\'
+)
+
+
+def contents(folder):
+    files = (p for p in folder.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+    return {path.relative_to(folder).as_posix(): path.read_text("utf-8") for path in files}
+
+
+def test_only_what_differs_is_written_and_only_stale_output_is_removed(tmp_path):
+    output.write(FILES, tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    os.utime(tmp_path / "a.h", (0, 0))
+    drift = output.write({"a.h": FILES["a.h"], "c.h": "new"}, tmp_path)
+    assert drift == output.Drift(changed=["c.h"], stale=["sub/b.py"])
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.h", "c.h", "notes.txt"]
+    assert (tmp_path / "a.h").stat().st_mtime == 0
+
+
+def test_a_full_disk_leaves_the_old_output_whole(tmp_path, monkeypatch):
+    output.write(FILES, tmp_path)
+    write_bytes = Path.write_bytes
+
+    def fail_on_the_second(path, data):
+        if data == b"second":
+            raise OSError("No space left on device")
+        return write_bytes(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", fail_on_the_second)
+    with pytest.raises(OSError, match="No space"):
+        output.write({"a.h": "first", "c.h": "second"}, tmp_path)
+    assert contents(tmp_path) == FILES
+
+
+def test_a_folder_that_is_no_earlier_output_loses_nothing(tmp_path):
+    output.write(FILES, tmp_path / "generated")
+    (tmp_path / "a.h").write_text("mine")
+    with pytest.raises(FileExistsError, match=r"a\.h was not generated"):
+        output.write(FILES, tmp_path)
+    (tmp_path / "a.h").unlink()
+    output.write(FILES, tmp_path)
+    assert contents(tmp_path / "generated") == FILES
+
+
+def test_the_command_gives_the_same_bytes_anywhere_and_no_traceback(tmp_path):
+    """From other paths, line endings and hash seeds, and with its own output out of reach."""
+    specs = shutil.copytree(paths.BUILT_IN_SPECS, tmp_path / "other specs")
+    for path in specs.rglob("*.toml"):
+        path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
+    program = "import sys; sys.modules['opwright.generated'] = None; import opwright.__main__"
+
+    def gen():
+        command = [
+            sys.executable,
+            "-c",
+            program,
+            "gen",
+            "--specs",
+            specs,
+            "--out",
+            tmp_path / "out",
+        ]
+        environment = os.environ | {"PYTHONHASHSEED": "7", "LC_ALL": "C"}
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert gen().stderr == ""
+    ops = specs / "ops" / "ane" / "activations.toml"
+    ops.write_bytes(ops.read_bytes().replace(b"code = 3\r", b"code = 3333\r"))
+    refusal = gen()
+    assert refusal.returncode == 1
+    assert refusal.stderr.startswith(f"{ops}:5: op.gelu.code: changed from 3,")
+    assert contents(tmp_path / "out") == contents(paths.GENERATED)
+
+
+@pytest.fixture(scope="module")
+def hostile_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("specs")
+    common = {"code": 30000, "summary": HOSTILE}
+    step = {"ring": "real", "storage": ["fp32"], "forward": ["a", "b # */ `<script>"]}
+    formula = {"kind": "elementwise", "formula": "x + 1 # */ evil()", "reference": "x"}
+    ops = {
+        "gpu": {"family": "butterfly", **common, **step, "reference": {"forward_term": "x"}},
+        "npu": {"family": "ane", **common, **formula},
+    }
+    ops["npu"]["requires"] = [{"holds": "C > 0 # `<script> |", "way_out": HOSTILE}]
+    witness = {"project": HOSTILE, "chip": HOSTILE}
+    spec = {"version": 1, "op": ops, "witness": {"mine": witness}}
+    (folder / "*\n-->.json").write_text(json.dumps(spec))
+    return pipeline.render(pipeline.load(paths.BUILT_IN_SPECS, folder))
+
+
+def test_text_stays_text_in_c(hostile_files):
+    for name in ("include/libane.h", "include/cubutterfly/cubutterfly.h", "cuda/op_gpu.cuh"):
+        text = hostile_files[name]
+        command = ["cc", "-E", "-fpreprocessed", "-Werror=comment", "-xc", "-"]
+        code = subprocess.check_output(command, input=text.encode())
+        assert "evil" in text and b"evil" not in code
+        assert ')opwright_header"' not in text
+
+
+def test_a_c_string_holds_the_same_bytes(tmp_path):
+    literal = templating.c_string(HOSTILE)
+    source = f"#include <stdio.h>\nint main(void) {{ fputs({literal}, stdout); }}"
+    command = ["cc", "-std=c99", "-xc", "-", "-o", tmp_path / "show"]
+    subprocess.run(command, input=source, text=True, check=True)
+    assert subprocess.check_output([tmp_path / "show"]) == HOSTILE.encode()
+
+
+@pytest.mark.parametrize(("module", "name"), [("ane_ops", "npu"), ("cubutterfly_functions", "gpu")])
+def test_text_stays_text_in_python(hostile_files, module, name):
+    nodes = ast.walk(ast.parse(hostile_files[f"python/{module}.py"]))
+    function = next(node for node in nodes if getattr(node, "name", "") == name)
+    assert ast.get_docstring(function, clean=False).startswith(HOSTILE)
+
+
+@pytest.mark.parametrize("page", ["ane-ops", "ane-constraints", "butterfly-ops"])
+def test_text_stays_text_in_the_docs(hostile_files, page):
+    html = MarkdownIt().enable("table").render(hostile_files[f"docs/{page}.md"])
+    assert "&lt;script&gt; [a](b) {{ 7 }} | " in html
+    assert "<script" not in html and "<a " not in html and html.count("<h1") == 1
+
+
+@pytest.mark.parametrize("language", [("-xc", "-std=c99"), ("-xc++", "-std=c++11")])
+def test_both_headers_compile_together(language):
+    source = "#include <libane.h>\n#include <cubutterfly/cubutterfly.h>\n" * 2
+    strict = ["-Wall", "-Wextra", "-Werror", "-pedantic", "-fsyntax-only"]
+    command = ["cc", *language, *strict, f"-I{paths.GENERATED / 'include'}", "-"]
+    subprocess.run(command, input=source, text=True, check=True)
+
+
+def test_a_new_op_leaves_alone_the_headers_that_the_runtime_includes(hostile_files):
+    changed = output.compare(hostile_files, paths.GENERATED).changed
+    assert [name for name in changed if name.endswith(".h")] == [
+        "include/cubutterfly/cubutterfly.h",
+        "include/libane.h",
+    ]
