@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -26,14 +27,24 @@ def test_the_c_example_runs_and_finds_blas_without_python(tmp_path):
     assert "BLAS: built-in" not in output
 
 
-@pytest.mark.parametrize(("backend", "dispatches"), [("cpu", 0), ("ane", 16)])
-def test_distilgpt2_continues_a_prompt_as_transformers_does(backend, dispatches):
+@pytest.fixture(scope="module")
+def distilgpt2():
+    """The model's folder. It is downloaded on first use, unless $HF_HUB_OFFLINE forbids that."""
+    pytest.importorskip("transformers")
     hub = pytest.importorskip("huggingface_hub")
-    cached = hub.try_to_load_from_cache("distilbert/distilgpt2", "model.safetensors")
-    if not isinstance(cached, str):
-        pytest.skip("distilgpt2 is not downloaded; run examples/distilgpt2.py once")
-    command = [sys.executable, EXAMPLES / "distilgpt2.py", "--tokens=8", f"--backend={backend}"]
-    environment = os.environ | simulator.environment(strict=True) | {"HF_HUB_OFFLINE": "1"}
+    name = "distilbert/distilgpt2"
+    if hub.constants.HF_HUB_OFFLINE and not hub.try_to_load_from_cache(name, "model.safetensors"):
+        pytest.skip("distilgpt2 is not downloaded, and HF_HUB_OFFLINE is set")
+    files = ("config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
+    [folder] = {Path(hub.hf_hub_download(name, file)).parent for file in files}
+    return folder
+
+
+@pytest.mark.parametrize(("backend", "dispatches"), [("cpu", 0), ("ane", 16)])
+def test_distilgpt2_continues_a_prompt_as_transformers_does(distilgpt2, backend, dispatches):
+    options = ["--tokens=8", f"--backend={backend}", f"--model={distilgpt2}"]
+    command = [sys.executable, EXAMPLES / "distilgpt2.py", *options]
+    environment = os.environ | simulator.environment(strict=True)
     ours, theirs, count = subprocess.check_output(command, env=environment, text=True).splitlines()
     assert ours.split(None, 1)[1] == theirs.split(None, 1)[1]
     assert count == f"ANE dispatches: {dispatches}"
