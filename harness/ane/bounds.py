@@ -100,7 +100,8 @@ def _bound(use: Use, operands: Mapping[str, Array], expected: Array, tolerance: 
 
 def _sensitivity(use: Use, operands: Mapping[str, Array], expected: Array) -> Array:
     def shift(changed: Mapping[str, Array]) -> Array:
-        return np.nan_to_num(np.abs(_held(use.reference({**operands, **changed})) - expected))
+        moved = _held(use.reference({**operands, **changed}))
+        return np.asarray(np.nan_to_num(np.abs(moved - expected)))
 
     if use.op.is_pointwise:
         # Towards zero, which stays inside the domain of functions such as asin.

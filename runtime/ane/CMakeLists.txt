@@ -6,6 +6,14 @@ target_include_directories(ane
 target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+# Parsing headers is most of the work, so each folder is one translation unit. What the ops' specs
+# feed, the op table and the kernels, stays apart and rebuilds alone.
+set_target_properties(ane PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+foreach(folder IN ITEMS api bridge cpu execution graph mil)
+  file(GLOB group ${folder}/*.cpp)
+  set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+endforeach()
+
 # A build from a checkout remembers where its Python keeps OpenBLAS, so that C programs find it too.
 find_program(LIBANE_PYTHON python3)
 if(LIBANE_PYTHON AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
@@ -19,7 +27,8 @@ if(LIBANE_PYTHON AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
 endif()
 
 if(APPLE)
-  target_link_options(ane PRIVATE "LINKER:-exported_symbol,_libane_*")
+  target_link_options(ane PRIVATE
+    "LINKER:-exported_symbols_list,${CMAKE_CURRENT_SOURCE_DIR}/exports.list")
 else()
   # Worker threads outlive a dlclose, so the code stays mapped.
   target_link_options(ane PRIVATE
