@@ -34,12 +34,16 @@ endif()
 
 find_package(Threads REQUIRED)
 
+# Parsing headers is most of the work, so each folder is one translation unit. What the ops' specs
+# feed, the op tables and the kernels, stays apart and rebuilds alone.
+function(compile_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB group ${folder}/*.cpp)
+    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
+  endforeach()
+endfunction()
+
 foreach(library IN LISTS OPWRIGHT_LIBRARIES)
   add_subdirectory(runtime/${library})
-  # This saves a third of a build, but ccache and its like do not cache what uses it.
-  if(TARGET ${library} AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
-    target_precompile_headers(${library} PRIVATE
-      <algorithm> <cmath> <functional> <map> <memory> <mutex> <optional> <span> <string>
-      <unordered_map> <variant> <vector>)
-  endif()
 endforeach()

@@ -22,7 +22,7 @@ conformance: build
 	$(OPWRIGHT) conform $(ARGS)
 
 test: $(TEST_TOOLS) build
-	$(PYTHON) -m pytest -n auto $(ARGS)
+	$(PYTHON) -m pytest -n auto --dist worksteal $(ARGS)
 
 # Builds the libraries again under each set of sanitizers, and runs the tests marked `sanitized`.
 sanitize: sanitize-address-undefined sanitize-thread
@@ -66,7 +66,9 @@ clean:
 .venv/bin/python:
 	python3 -m venv .venv
 
-# The libraries are built by `make build`, so the editable install skips CMake.
+# The libraries are built by `make build`, so the editable install skips CMake. The tests import
+# little of their large oracles, so compiling those to bytecode is left until then.
 .venv/installed-%: pyproject.toml | .venv/bin/python
-	$(PYTHON) -m pip install --quiet --editable '.[$*]' --config-settings=wheel.cmake=false
+	$(PYTHON) -m pip install --quiet --editable '.[$*]' --config-settings=wheel.cmake=false \
+	  $(if $(filter test,$*),--no-compile)
 	touch $@

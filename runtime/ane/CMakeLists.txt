@@ -5,14 +5,7 @@ target_include_directories(ane
   PRIVATE . "${OPWRIGHT_GENERATED}/internal" "${OPWRIGHT_GENERATED}")
 target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-
-# Parsing headers is most of the work, so each folder is one translation unit. What the ops' specs
-# feed, the op table and the kernels, stays apart and rebuilds alone.
-set_target_properties(ane PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-foreach(folder IN ITEMS api bridge cpu execution graph mil)
-  file(GLOB group ${folder}/*.cpp)
-  set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
-endforeach()
+compile_by_folder(ane api bridge cpu execution graph mil)
 
 # A build from a checkout remembers where its Python keeps OpenBLAS, so that C programs find it too.
 find_program(LIBANE_PYTHON python3)

@@ -31,12 +31,14 @@ file(GLOB sources CONFIGURE_DEPENDS
   *.cpp api/*.cpp checking/*.cpp execution/*.cpp planner/*.cpp selection/*.cpp)
 add_library(cubutterfly SHARED ${sources} embedded_headers.cpp
   cuda/compiler.cpp cuda/cufft.cpp cuda/kernel_cache.cpp cuda/loaded_kernel.cpp)
+compile_by_folder(cubutterfly api checking execution planner selection)
 target_link_libraries(cubutterfly PRIVATE cubutterfly_driver)
 target_link_options(cubutterfly
   PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 target_include_directories(cubutterfly INTERFACE "$<BUILD_INTERFACE:${OPWRIGHT_GENERATED}/include>")
 
 add_executable(cubutterfly_plan_bench bench/main.cpp bench/options.cpp)
+compile_by_folder(cubutterfly_plan_bench bench)
 target_link_libraries(cubutterfly_plan_bench PRIVATE cubutterfly_driver cubutterfly)
 
 include(cmake/install.cmake)

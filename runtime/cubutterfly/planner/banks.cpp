@@ -9,7 +9,7 @@ namespace {
 
 constexpr u32 kBankBytes = 128;  // what shared memory serves at once
 constexpr u32 kSampledGroups = 6;
-constexpr u32 kReservedSharedBytes = 1024;
+constexpr u32 kDriverSharedBytes = 1024;
 
 // The lane and the element that each of the first threads touches.
 using Pattern = std::vector<std::pair<u32, u32>>;
@@ -117,7 +117,7 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
   const u32 budget = std::min(device.shared_bytes_per_block,
                               device.shared_bytes_per_multiprocessor / kernel.resident);
   const u32 most_values =
-      std::max((budget - kReservedSharedBytes - 16) / value_bytes, aside_values) - aside_values;
+      std::max((budget - kDriverSharedBytes - 16) / value_bytes, aside_values) - aside_values;
 
   u32 values = 0;
   for (size_t p = 0; p < kernel.passes.size(); ++p) {
