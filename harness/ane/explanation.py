@@ -59,7 +59,7 @@ def _chain(words: Sequence[str]) -> ane.Graph:
             use = Use.draw(op, sizes, random)
             others = [graph.add_input(None, [1, c, 1, s]) for c, s in use.input_shapes[1:]]
             shape = [1, use.output_shape[0], 1, use.output_shape[1]]
-            result = graph.add_op(op.code, [result, *others], shape, use.packed_weights)
+            result = graph.add_op(op.code, [result, *others], shape, use.weights or None)
         graph.mark_output(result)
     except (ValueError, ArithmeticError, MemoryError) as error:
         raise SelectionError(f"{step} cannot have these sizes: {error}") from None
