@@ -1,5 +1,7 @@
 // Counts every malloc of the process, BLAS's among them, while a warm graph of each kind runs.
+#include <dlfcn.h>
 #include <libane.h>
+#include <sys/auxv.h>
 
 #include <atomic>
 #include <cstdio>
@@ -7,10 +9,20 @@
 
 static std::atomic<long> allocations;
 
+// The loader allocates BLAS's thread-local storage once for each worker, whenever that worker first
+// gets a share of a product. On a busy machine that can be many runs late.
+static bool is_the_loader(void* caller) {
+  Dl_info info;
+  return dladdr(caller, &info) && info.dli_fbase == reinterpret_cast<void*>(getauxval(AT_BASE));
+}
+
 extern "C" {
 void* __libc_malloc(size_t);
 void* __libc_memalign(size_t, size_t);
-void* malloc(size_t bytes) { return ++allocations, __libc_malloc(bytes); }
+void* malloc(size_t bytes) {
+  allocations += !is_the_loader(__builtin_return_address(0));
+  return __libc_malloc(bytes);
+}
 void* aligned_alloc(size_t alignment, size_t bytes) {
   return ++allocations, __libc_memalign(alignment, bytes);
 }
