@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from opwright.generator.butterfly.codelets import RADICES
 from opwright.harness.butterfly.case import Shape
 from opwright.harness.butterfly.dealer import (
     BLUESTEIN,
@@ -128,6 +129,21 @@ def lengths(scope: Scope) -> Iterator[Candidates]:
             yield dealer.deal([shape], chosen)
 
 
+def codelets(scope: Scope) -> Iterator[Candidates]:
+    """Each generated DFT and Paley matrix, alone in a row."""
+    ops = scope.manifest.ops
+    # A thread with few registers would split a large radix in two.
+    roomy = sorted(scope.variants, key=lambda variant: -variant.registers)
+    tiles = [v for v in roomy if (v.skeleton, v.method) == ("tile", "direct")]
+    fourier = [op for op in ops if (op.ring, op.coefficient) == ("complex", "root")]
+    users = [(op, RADICES) for op in fourier[:1]] + [(op, op.paley_orders) for op in ops]
+    for op, orders in users:
+        dealer = Dealer(scope, op, "codelets")
+        single = min(op.types, key=lambda element: abs(element.precision_bits - 24))
+        if fitting := [variant for variant in tiles if _fits(variant, op)]:
+            yield from (dealer.deal([(n,)], [], fitting, element=single) for n in orders)
+
+
 def powers(scope: Scope) -> Iterator[Candidates]:
     """Every type of every op at every power of two."""
     for op in scope.ops:
@@ -178,7 +194,7 @@ def sanitizer(scope: Scope) -> Iterator[Candidates]:
 GROUPS: Mapping[str, Callable[[Scope], Iterable[Candidates]]] = {
     group.__name__: group
     for group in (
-        *(variants, skeletons, crowds, lengths, profiles),
+        *(variants, skeletons, crowds, lengths, codelets, profiles),
         *(huge, lowerings, features),
         *(powers, sweep, sanitizer),
     )

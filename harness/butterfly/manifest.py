@@ -38,6 +38,7 @@ class Variant:
     method: str
     rings: tuple[str, ...]
     tile_bytes: int
+    registers: int
 
 
 @dataclass(frozen=True)

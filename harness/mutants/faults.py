@@ -58,10 +58,13 @@ def find_faults(path: Path, rules: Sequence[Rule]) -> Iterator[Fault]:
 
 
 def spread(faults: Iterable[Fault], seed: int) -> list[Fault]:
-    """A seeded order that takes turns among the rules, and within each rule among the files."""
-    by_rule: dict[str, dict[Path, list[Fault]]] = defaultdict(lambda: defaultdict(list))
+    """A seeded order that takes turns among the rules, and within each rule among the files.
+
+    Files whose names differ only in a number, as the codelets' do, share their turn.
+    """
+    by_rule: dict[str, dict[str, list[Fault]]] = defaultdict(lambda: defaultdict(list))
     for fault in sorted(faults, key=lambda fault: zlib.crc32(f"{fault.key} {seed}".encode())):
-        by_rule[fault.rule][fault.path].append(fault)
+        by_rule[fault.rule][re.sub(r"\d+", "", fault.path.name)].append(fault)
     return _interleave(_interleave(by_file.values()) for by_file in by_rule.values())
 
 

@@ -55,6 +55,7 @@ def compile_libraries(home: Path, libraries: Sequence[str], options: Sequence[st
         raise FileNotFoundError("building needs CMake and Ninja; run `pip install cmake ninja`")
     configure = [
         *("-S", str(paths.SOURCE), "-B", str(home / "build"), "-G", "Ninja", "--log-level=WARNING"),
+        "--no-warn-unused-cli",
         f"-DOPWRIGHT_GENERATED={home / 'generated'}",
         f"-DPython_EXECUTABLE={sys.executable}",
         f"-DOPWRIGHT_LIBRARIES={';'.join(libraries)}" if libraries else "-UOPWRIGHT_LIBRARIES",

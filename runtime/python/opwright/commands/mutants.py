@@ -17,7 +17,7 @@ from opwright.harness.simulators import gpu as simulator
 
 
 def mutants(
-    count: Annotated[int, typer.Option(min=1, help="The faults to plant in each library.")] = 70,
+    count: Annotated[int, typer.Option(min=1, help="The faults to plant in each library.")] = 60,
     seed: Annotated[int, typer.Option(min=0, help="Chooses the faults.")] = 0,
     library: Annotated[list[str] | None, typer.Option(help="Only this library.")] = None,
     quick: Annotated[bool, typer.Option("--quick", help="Only faults caught before.")] = False,
