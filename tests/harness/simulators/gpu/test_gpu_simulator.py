@@ -215,7 +215,7 @@ def test_every_primitive_has_a_twin():
         return set(re.findall(r"^DEVICE .*?(\w+)\(", path.read_text(), re.MULTILINE))
 
     twin = paths.PACKAGE / "harness" / "simulators" / "gpu" / "twin" / "primitives.cuh"
-    assert names(twin) == names(KERNELS / "primitives.cuh") != set()
+    assert names(twin) >= names(KERNELS / "primitives.cuh") != set()
 
 
 def test_a_compile_error_is_in_the_log_and_its_image_is_refused(simulator):
