@@ -4,7 +4,7 @@
 // The address may lie past the tensor, so it is worked out as an integer.
 ANE_INLINE void prefetch(const Half* in, size_t lookahead) {
   __builtin_prefetch(
-      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(in) + lookahead * sizeof(Half)), 0, 2);
+      reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(in) + lookahead * sizeof(Half)));
 }
 
 ANE_INLINE Vec load(const Operands& op, size_t tensor, size_t c, size_t s) {
@@ -62,7 +62,10 @@ ANE_INLINE void each_column(const Operands& op, Row& result, auto value) {
 
 // For a reduction, and for an elementwise op, which sees its tensors as one long row.
 ANE_INLINE void write_row(const Operands& op, auto value) {
-  for (size_t s = 0; s < op.width; s += kLanes) store(op.out + s, value(0, s));
+  for (size_t s = 0; s < op.width; s += kLanes) {
+    prefetch(op.out + s, op.lookahead);
+    store(op.out + s, value(0, s));
+  }
 }
 
 ANE_INLINE void write(const Operands& op, auto value) {
