@@ -23,7 +23,9 @@ Call = Callable[[], object]
 _SHAPES = ((768, 512), (4096, 2048))
 _WIDTH, _HIDDEN, _SEQS = 768, 3072, (16, 128, 512)
 _MEAN_TARGET, _MATMUL_TARGET = 1.5, 0.85
-_ROUNDS, _ROUND_SECONDS = 3, 0.05
+_ROUNDS, _ROUND_SECONDS = 5, 0.05
+# A best time counts as repeated if another round comes this close to it.
+_REPEATED_WITHIN = 1.1
 # Longer than any contender's idle threads keep spinning.
 _SETTLE_SECONDS = 0.12
 _CHECKED_COLUMNS = 16
@@ -172,7 +174,10 @@ def _hold(title: str, contest: Contest) -> Measurement:
         "ratio": ratio,
         "target": contest.target,
     }
-    return row(figures=figures, target_met=ratio >= contest.target, note=peer, details=best)
+    second = {name: sorted(times[name] for times in rounds)[1] for name in ("ours", peer)}
+    noisy = any(second[name] > _REPEATED_WITHIN * best[name] for name in second)
+    note = f"{peer}, noisy" if noisy else peer
+    return row(figures=figures, target_met=ratio >= contest.target, note=note, details=best)
 
 
 def _fastest_ms(call: Call) -> float:
