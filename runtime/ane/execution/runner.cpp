@@ -16,7 +16,8 @@ bool misaligned(const void* buffer) {
 Runner::Workspace::Workspace(const Executable& executable)
     : tensors(executable.tensor_count),
       input_copies(executable.inputs.size()),
-      output_copies(executable.outputs.size()) {
+      output_copies(executable.outputs.size()),
+      written(executable.outputs.size()) {
   std::byte* const start = arena.at_least(executable.arena_bytes);
   for (const auto& [id, offset] : executable.intermediates)
     tensors[id] = reinterpret_cast<Half*>(start + offset);
@@ -40,16 +41,14 @@ void Runner::run_in(Workspace& workspace, const void* const* inputs, void* const
     void* const place = misaligned(outputs[index]) ? workspace.output_copies[index].at_least(bytes)
                                                    : outputs[index];
     workspace.tensors[id] = static_cast<Half*>(place);
+    workspace.written.set(index, outputs[index], bytes);
   }
+  workspace.written.sort();
   for (size_t index = 0; index < program.inputs.size(); ++index) {
     const auto [id, bytes] = program.inputs[index];
     // No step writes to an input.
     void* place = const_cast<void*>(inputs[index]);
-    bool needs_copy = misaligned(place);
-    for (size_t output = 0; output < program.outputs.size() && !needs_copy; ++output) {
-      needs_copy = overlap(place, bytes, outputs[output], program.outputs[output].bytes);
-    }
-    if (needs_copy)
+    if (misaligned(place) || workspace.written.overlap(place, bytes))
       place = std::memcpy(workspace.input_copies[index].at_least(bytes), place, bytes);
     workspace.tensors[id] = static_cast<Half*>(place);
   }

@@ -27,6 +27,7 @@ class Runner {
     std::vector<Half*> tensors;
     Buffer arena, scratch;
     std::vector<Buffer> input_copies, output_copies;
+    Ranges written;
   };
 
   void run_in(Workspace& workspace, const void* const* inputs, void* const* outputs) const;

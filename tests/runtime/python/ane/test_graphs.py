@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ane
-from opwright.harness.ane.library import Node, compile_graph, ffi, library
+from opwright.harness.ane.library import Node, buffers, compile_graph, ffi, library
 
 
 def shape(channels, seq=16):
@@ -135,6 +135,26 @@ def test_buffers_may_overlap_and_need_no_alignment(source, target):
         == 0
     )
     assert memory[target : target + x.nbytes] == x.T.tobytes()
+
+
+def test_any_output_may_overlap_any_input(random):
+    sizes = [1, 40, 2, 1, 9, 3]
+    inputs = [random.standard_normal((size, 16)).astype(np.float16) for size in sizes]
+    nodes = [Node(ane.NEG, [index], x.shape) for index, x in enumerate(inputs)]
+    compiled = compile_graph(inputs, nodes, range(len(sizes), 2 * len(sizes)))
+
+    def scattered(memory):
+        order = random.permutation(len(sizes))
+        ends = np.cumsum(np.take(sizes, order) + random.integers(4, size=len(sizes)))
+        return [memory[end - n : end] for n, end in zip(sizes, ends[order.argsort()], strict=True)]
+
+    for _ in range(50):
+        memory = np.zeros((80, 16), np.float16)
+        sources, targets = scattered(memory), scattered(memory)
+        for source, x in zip(sources, inputs, strict=True):
+            source[:] = x
+        assert library().libane_graph_execute(compiled, *buffers(sources), *buffers(targets)) == 0
+        assert all(np.array_equal(y, -x) for x, y in zip(inputs, targets, strict=True))
 
 
 def test_threads_share_a_compiled_graph(random):
