@@ -25,6 +25,7 @@ test: $(TEST_TOOLS) build
 	$(PYTHON) -m pytest -n auto --dist worksteal $(ARGS)
 
 # Builds the libraries again under each set of sanitizers, and runs the tests marked `sanitized`.
+# Only their files are collected: others load a library into Python, which a sanitizer refuses.
 sanitize: sanitize-address-undefined sanitize-thread
 
 sanitize-%: $(TEST_TOOLS) gen
@@ -32,7 +33,7 @@ sanitize-%: $(TEST_TOOLS) gen
 	cmake -S . -B build/$* -G Ninja -DCMAKE_BUILD_TYPE=None -DOPWRIGHT_SANITIZE=$$OPWRIGHT_SANITIZE \
 	  --log-level=WARNING $(CMAKE_ARGS) && \
 	cmake --build build/$* && \
-	$(PYTHON) -m pytest -m sanitized $(ARGS)
+	$(PYTHON) -m pytest -m sanitized $$(grep -rl --include='test_*.py' mark.sanitized tests) $(ARGS)
 
 lint: $(TEST_TOOLS)
 	$(OPWRIGHT) gen --check
