@@ -163,7 +163,8 @@ def parse(text: str, names: Collection[str], functions: Mapping[str, int]) -> Ex
             faults.append((f"unknown function `{function}`", suggest(function, callable_names)))
         else:
             wants_power = function == "bitxor" and "pow" in functions
-            way_out = "write `**` for a power" if wants_power else suggest("", functions)
+            usable = ", ".join(_symbols(functions))
+            way_out = "write `**` for a power" if wants_power else f"use one of: {usable}"
             faults.append((f"the operator of `{quote(node)}` has no meaning here", way_out))
         return Call(function, tuple(map(convert, arguments)))
 
@@ -200,6 +201,22 @@ def parse(text: str, names: Collection[str], functions: Mapping[str, int]) -> Ex
     result = convert(parse_syntax(text))
     raise_any(faults)
     return result
+
+
+def _symbols(functions: Collection[str]) -> Iterator[str]:
+    """The operators among `functions`, as a formula writes them."""
+    a, b = ast.Name("a"), ast.Name("b")
+    for kind in (kind for kind, name in OPERATORS.items() if name in functions):
+        example: ast.expr
+        if issubclass(kind, ast.operator):
+            example = ast.BinOp(a, kind(), b)
+        elif issubclass(kind, ast.unaryop):
+            example = ast.UnaryOp(kind(), a)
+        elif issubclass(kind, ast.cmpop):
+            example = ast.Compare(a, [kind()], [b])
+        else:
+            continue
+        yield f"`{quote(example)}`"
 
 
 def fold(

@@ -19,6 +19,7 @@ _WANTED = {
     "int_type": "write a whole number, with no quotes",
     "float_type": "write a number, with no quotes",
     "bool_type": "write true or false, with no quotes",
+    "int_parsing_size": "write a smaller number",
     "tuple_type": "write a list, in square brackets",
     "model_type": "write a table of keys and values",
     "dict_type": "write a table of keys and values",

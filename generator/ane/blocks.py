@@ -2,22 +2,24 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
-from opwright.generator.expression import FormulaError
+from opwright.generator.expression import Fault, FormulaError, raise_any
 from opwright.generator.reference import Reference, compile_reference
 
 MAX_LINES = 64
 RESULT = ""
 
+Parsed = TypeVar("Parsed")
+
 # What references need and NumPy lacks.
 _HELPERS = {"erf": np.vectorize(math.erf), "erfc": np.vectorize(math.erfc)}
 
 
-def split(text: str) -> list[tuple[str, str]]:
+def _split(text: str) -> list[tuple[str, str]]:
     """The name and the expression of each line. The last name is RESULT."""
     lines = [line.strip() for line in text.splitlines() if line.split("#")[0].strip()]
     if len(lines) > MAX_LINES:
@@ -32,11 +34,24 @@ def split(text: str) -> list[tuple[str, str]]:
     return named
 
 
+def parse(
+    text: str, names: Collection[str], parse_line: Callable[[str, frozenset[str]], Parsed]
+) -> list[tuple[str, Parsed]]:
+    """Each line sees the names before it. One FormulaError has the faults of all lines."""
+    known, lines = frozenset(names), []
+    faults: list[Fault] = []
+    for name, line in _split(text):
+        try:
+            lines.append((name, parse_line(line, known)))
+        except FormulaError as error:
+            faults += error.faults
+        known |= {name}
+    raise_any(faults)
+    return lines
+
+
 def reference(text: str, names: Collection[str]) -> Reference:
-    lines: list[tuple[str, Reference]] = []
-    for name, line in split(text):
-        known = [*names, *_HELPERS, *(earlier for earlier, _ in lines)]
-        lines.append((name, compile_reference(line, known)))
+    lines = parse(text, [*names, *_HELPERS], compile_reference)
 
     def evaluate(arguments: Mapping[str, Any]) -> Any:
         values = {**_HELPERS, **arguments}

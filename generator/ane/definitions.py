@@ -17,6 +17,8 @@ from opwright.generator.problems import Problem, suggest
 
 Derived = TypeVar("Derived")
 
+MAX_CASE_EXTENT = 1 << 20
+
 _AXES = {"scalar": Varies.NEVER, "[C]": Varies.BY_CHANNEL, "[C,S]": Varies.BY_ELEMENT}
 
 
@@ -189,10 +191,17 @@ def _case_problems(definition: Definition) -> Iterator[Problem]:
     op = definition.spec
     known = kinds.size_names(op)
     free = {"C", "S", *({"N", "T"} & set(definition.output)), *({"n"} & set(known))}
+    extents = set(known) - set(kinds.scalar_names(op))
     needed = set(kinds.scalar_names(op)) | (set() if op.formula else free)
     for case in op.cases or [{}]:
         for name in sorted(case.keys() - set(known)):
             yield op.problem("cases", reason=f"unknown name `{name}`", way_out=suggest(name, known))
+        for name in sorted(case.keys() & extents):
+            if not (type(case[name]) is int and 0 < case[name] <= MAX_CASE_EXTENT):
+                way_out = f"give a whole number from 1 to {MAX_CASE_EXTENT}"
+                yield op.problem(
+                    "cases", reason=f"{name} = {case[name]} is no size", way_out=way_out
+                )
         for name in sorted(needed - case.keys()):
             way_out = f"give it in each case, as in `cases = [{{ {name} = ... }}]`"
             yield op.problem("cases", reason=f"the harness needs `{name}`", way_out=way_out)

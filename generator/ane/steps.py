@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Flag
-from functools import cache
+from functools import cache, partial
 from typing import Literal
 
 from opwright.generator import expression
@@ -112,8 +112,7 @@ class _Expander:
 
     def block(self, text: str, arguments: Mapping[str, int]) -> int:
         scope = {name: self._constant(value) for name, value in CONSTANTS.items()} | {**arguments}
-        for name, line in blocks.split(text):
-            tree = _parse(line, frozenset(scope) - {blocks.RESULT}, self._arities)
+        for name, tree in blocks.parse(text, scope, partial(_parse, functions=self._arities)):
             scope[name] = expression.fold(tree, self._constant, scope.__getitem__, self._call)
         return scope[blocks.RESULT]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt, StringConstraints
+from pydantic import Field, StringConstraints
 
 from opwright.generator.model import Spec
 
@@ -24,7 +24,7 @@ class Chip(Spec):
     """True only if the figures were measured on the chip."""
     architecture: Annotated[str, StringConstraints(pattern=r"^\w+$")] | None = None
     """How the system's name for the chip starts. Without it, the profile is chosen by name only."""
-    cores: PositiveInt
+    cores: Extent
     """The cores that the system reports."""
     max_channels: Extent
     """The largest C of a tensor."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from opwright.generator.constraints.chips import Chip, Extent
 from opwright.generator.model import Identifier, Record
@@ -137,11 +137,11 @@ class CompileBudget(Record):
     """How many programs one process can compile."""
 
     kind: Literal["compile_budget"]
-    device_fails_after: PositiveInt
+    device_fails_after: Extent
     """The count at which the device fails."""
-    refuse_after: PositiveInt
+    refuse_after: Extent
     """The count at which libane refuses."""
-    warn_at: PositiveInt
+    warn_at: Extent
     """The count at which libane warns."""
 
 

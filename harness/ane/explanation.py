@@ -18,6 +18,7 @@ _OF_INPUTS = ("C", "S", "C1", "S1", "C2", "S2")
 
 def explain(words: Sequence[str], chip: str | None, with_source: bool) -> Iterator[str]:
     """`words` are a Python file, or the names of ops and `NAME=NUMBER` sizes."""
+    ane.set_log_level(ane.LOG_SILENT)  # each error comes as an exception too
     is_script = len(words) == 1 and words[0].lower().endswith(".py")
     graphs = _graphs_of(Path(words[0])) if is_script else {"graph": _chain(words)}
     for name, graph in graphs.items():
@@ -76,7 +77,9 @@ def _size(word: str, known: set[str]) -> tuple[str, float]:
     name, _, text = word.partition("=")
     if name not in known:
         raise SelectionError(f"these ops have no `{name}`; {suggest(name, known)}")
+    is_extent = name in (*_OF_INPUTS, "N", "T", "n")
     try:
-        return name, float(text)
+        return name, int(text) if is_extent else float(text)
     except ValueError:
-        raise SelectionError(f"`{name}` needs a number, not `{text}`") from None
+        wanted = "a whole number" if is_extent else "a number"
+        raise SelectionError(f"`{name}` needs {wanted}, not `{text}`") from None

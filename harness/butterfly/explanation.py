@@ -1,14 +1,17 @@
 """Which variant a plan chooses for a workload, and why."""
 
+import json
 import os
 import textwrap
 from collections.abc import Iterator
+from dataclasses import replace
 
 from opwright import paths
 from opwright.harness.butterfly import plans
-from opwright.harness.butterfly.case import parse_case
+from opwright.harness.butterfly.case import Case, parse_case
 from opwright.harness.butterfly.cuda import current_gpu, find_gpu
-from opwright.harness.butterfly.manifest import load_manifest
+from opwright.harness.butterfly.features import find_primes
+from opwright.harness.butterfly.manifest import Manifest, Op, load_manifest
 from opwright.harness.simulators import gpu as simulator
 from opwright.harness.suites import SelectionError
 
@@ -18,7 +21,7 @@ _RANKED_SHOWN = 8
 def explain(op: str, text: str, device: str, variant: str, with_source: bool) -> Iterator[str]:
     """With a `device`, or with no GPU, it puts this process on the simulator for good."""
     manifest = load_manifest(paths.GENERATED)
-    case = parse_case(manifest, manifest.op(op), variant, text)
+    case = _parse(manifest, manifest.op(op), variant, text)
     if (device := device or case.profile) or not find_gpu():
         try:
             os.environ.update(simulator.environment(device or simulator.DEFAULT_PROFILE))
@@ -39,7 +42,7 @@ def explain(op: str, text: str, device: str, variant: str, with_source: bool) ->
     facts = [
         ("workload", f"{case.op.name} {case}"),
         ("device", card),
-        ("variant", plan.algorithm),
+        ("variant", f"{plan.algorithm}{_settings(plan.algorithm)}"),
         ("why", f"{reason} ({source})"),
         ("legal", f"{', '.join(ranked[:_RANKED_SHOWN])}{more}; the model's fastest first"),
         ("kernels", f"{len(kernels)}, with {plan.workspace_bytes} bytes of workspace"),
@@ -50,3 +53,23 @@ def explain(op: str, text: str, device: str, variant: str, with_source: bool) ->
         yield f"{label:10}" + f"\n{'':10}".join(lines)
     for index, kernel in enumerate(kernels if with_source else ()):
         yield f"\n// The CUDA of kernel {index}\n{kernel.rstrip()}"
+    step = paths.GENERATED / "cuda" / f"op_{case.op.name}.cuh"
+    if with_source and step.exists():
+        yield f"\n// {step.name}\n{step.read_text('utf-8').rstrip()}"
+
+
+def _parse(manifest: Manifest, op: Op, variant: str, text: str) -> Case:
+    """A modular op that is given no prime gets one that has the roots it needs."""
+    if op.ring != "modular" or "moduli=" in text:
+        return parse_case(manifest, op, variant, text)
+    case = parse_case(manifest, op, variant, f"{text} moduli=2")
+    if primes := find_primes(case, 0):
+        return replace(case, moduli=primes)
+    raise SelectionError(f"no {case.type.dtype} prime has the roots of unity of this shape")
+
+
+def _settings(variant: str) -> str:
+    """The keys of its spec. cuFFT has none."""
+    manifest = json.loads((paths.GENERATED / "manifest" / "cubutterfly.json").read_bytes())
+    keys = manifest["variants"].get(variant, {})
+    return "".join(f", {key}={value}" for key, value in keys.items() if key != "rings")

@@ -101,6 +101,9 @@ LONG = "\n".join(["x = " + " + ".join(f"abs(x + {k})" for k in range(20))] * 12 
     [
         ({"formula": "sigmod(x)"}, r"formula: unknown function `sigmod`\n.*mean `sigmoid`"),
         ({"formula": "x + y"}, "formula: unknown name `y`"),
+        ({"formula": "y = sqr(x)\ny + z"}, r"(?s)unknown function `sqr`.*unknown name `z`"),
+        ({"reference": "y = np.sqr(x)\ny + z"}, r"(?s)`np.sqr` is not.*unknown name `z`"),
+        ({"cases": [{"C": 0, "S": 1.5}]}, r"(?s)C = 0 is no size.*S = 1.5 is no size"),
         ({"formula": "y = x"}, "the last line, and no other, must be a bare expression"),
         ({"formula": "x * 1e99"}, "past the range of fp32"),
         ({"formula": "__import__('os')"}, "unknown function `__import__`"),

@@ -61,7 +61,10 @@ def test_a_sound_op_is_taken(load_text, keys):
         (TRIPLE | {"storage": ["uint32", "uint64"]}, "does not undo"),
         ({"forward": ["a + b", "max(a, b)"]}, "forward: the order of the stages matters"),
         ({"forward": ["a", "maxx(a, b)"]}, "forward: unknown function `maxx`; .*`max`"),
-        ({"forward": ["a", "a ^ b"]}, r"the operator of `a \^ b` has no meaning here"),
+        (
+            {"forward": ["a", "a ^ b"]},
+            r"the operator of `a \^ b` has no meaning here; .*`a / b`, `-a`$",
+        ),
         ({"forward": ["a", "m00 * b"]}, "unknown name `m00`"),
         ({"forward": ["a"]}, "forward: the list is too short"),
         (WORDS | {"forward": ["a", "0.5 * b"]}, "0.5 is no integer"),
