@@ -77,5 +77,5 @@ class Op(Spec):
 
     code: Annotated[int, Field(ge=0, lt=2**31)]
     """The op's value in the C enum. It never changes once released."""
-    summary: str
+    summary: Annotated[str, Field(min_length=1)]
     """One sentence, for the header and the reference docs."""

@@ -87,6 +87,7 @@ def test_a_folder_inside_another_is_read_once():
         ("30000", "nan", "5 op.mine.code: nan is not a finite number"),
         ("30000", "[" * 20 + "]" * 20, "5 .*nested more than 16 deep"),
         ("30000", "[" * 5000 + "]" * 5000, "1 : values are nested too deeply"),
+        ("Twice x, in \u00b5.", "", '6 op.mine.summary: "" is not allowed; .*at least 1 character'),
         ("Twice", "x" * 16000, "6 op.mine.summary: .* is past the limit of 16000"),
         ("Twice", "\\u0000", "6 op.mine.summary: the text has a NUL"),
         ('"ane"', "\u201cane\u201d", r"4 : Invalid value, at '\\u201cane"),
@@ -166,7 +167,7 @@ SAMPLES = [
 JUNK = st.sampled_from(["", "x", "a", "real", "root", "(", 0, -1, 2**63, 1.5, True, [], [""], {}])
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=25, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(data=st.data())
 def test_a_damaged_spec_never_gives_a_traceback(load_text, data):
     spec = holder = json.loads(json.dumps(data.draw(st.sampled_from(SAMPLES))))

@@ -1,17 +1,22 @@
 """Generation as a whole: the same bytes, inert text, and a folder that is never left half done."""
 
 import ast
+import cProfile
 import json
 import os
+import pstats
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import tomli
 from markdown_it import MarkdownIt
+from typer.testing import CliRunner
 
 from opwright import paths
+from opwright.cli import make_app
 from opwright.generator import output, pipeline, templating
 from opwright.generator.templating import MARK
 
@@ -89,6 +94,34 @@ def test_the_command_gives_the_same_bytes_anywhere_and_no_traceback(tmp_path):
     assert refusal.returncode == 1
     assert refusal.stderr.startswith(f"{ops}:5: op.gelu.code: changed from 3,")
     assert contents(tmp_path / "out") == contents(paths.GENERATED)
+
+
+def test_a_check_names_the_drift_and_writes_nothing(tmp_path):
+    out = shutil.copytree(paths.GENERATED, tmp_path / "out")
+    (out / "include" / "libane.h").write_text(FILES["a.h"])
+    (out / "old.h").write_text(FILES["a.h"])
+    before = contents(out)
+    result = CliRunner().invoke(make_app(["gen"]), ["gen", "--check", "--out", str(out)])
+    assert result.exit_code == 1 and contents(out) == before
+    assert result.output.splitlines()[:-1] == [
+        f"{out}/include/libane.h: out of date",
+        f"{out}/old.h: stale",
+    ]
+
+
+def test_work_grows_linearly(tmp_path):
+    files = (Path(__file__).parent / "one_file").glob("*_ops.toml")
+    ops = [op for path in sorted(files) for op in tomli.loads(path.read_text())["op"].values()]
+
+    def calls(copies):
+        tables = {f"op{i}x": op | {"code": 30000 + i} for i, op in enumerate(ops * copies)}
+        (tmp_path / "many.json").write_text(json.dumps({"version": 1, "op": tables}))
+        with cProfile.Profile() as profile:
+            pipeline.render(pipeline.load(paths.BUILT_IN_SPECS, tmp_path))
+        return pstats.Stats(profile).total_calls
+
+    _, base, few, many = map(calls, (1, 1, 2, 11))  # the first run fills the caches
+    assert many - base < 10.5 * (few - base)
 
 
 @pytest.fixture(scope="module")
