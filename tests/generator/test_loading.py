@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from opwright import paths
 from opwright.generator import pipeline, sources
+from opwright.generator.model import Op
 from opwright.generator.problems import SpecError
 
 SPEC = '''\
@@ -181,3 +182,10 @@ def test_a_damaged_spec_never_gives_a_traceback(load_text, data):
     holder[key] = data.draw(JUNK)
     with pytest.raises(SpecError):  # the names clash, if nothing else does
         load_text(json.dumps(spec), "mine.json")
+
+
+def test_the_examples_of_the_manual_load(load_text):
+    page = (paths.SOURCE / "docs" / "specs.md").read_text("utf-8")
+    examples = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    added = [op.name for text in examples for op in load_text(text).of(Op) if op.code >= 10000]
+    assert added == ["max_norm", "max_zeta"]
