@@ -12,8 +12,9 @@ class Variant(Spec):
     section = "variant"
     name_pattern = r"[a-z][a-z0-9-]*"
 
-    skeleton: Literal["tile", "cluster", "trail", "passes"]
-    """One block a row; one cluster a row; two passes in one launch; or one launch a pass."""
+    skeleton: Literal["tile", "cluster", "trail", "relay", "passes"]
+    """One block a row; one cluster a row; every pass in one launch; two passes in one launch and a
+    third in another; or one launch a pass."""
     method: Literal["direct", "rader", "bluestein"] = "direct"
     """How an axis is computed when it has a prime factor that no codelet covers."""
     rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")

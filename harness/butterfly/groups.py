@@ -86,7 +86,7 @@ def crowds(scope: Scope) -> Iterator[Candidates]:
         for (skeleton, method), family in _families(scope, op).items():
             shapes = dealer.shapes(2**12, 2**13 if scope.profiles else 2**17, method)
             for feature in _CROWD_FEATURES if scope.full or method == "direct" else ():
-                if skeleton in ("trail", "passes"):
+                if skeleton in ("trail", "relay", "passes"):
                     ladder = dealer.deal(
                         shapes,
                         [feature],

@@ -183,12 +183,3 @@ EXPORT CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction functi
     return device.refuse(CUDA_ERROR_LAUNCH_FAILED, function->name + ": " + *fault);
   });
 }
-
-EXPORT CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y,
-                               unsigned grid_z, unsigned block_x, unsigned block_y,
-                               unsigned block_z, unsigned shared_bytes, CUstream stream,
-                               void** parameters, void** extra) {
-  const CUlaunchConfig config{grid_x,  grid_y,       grid_z, block_x, block_y,
-                              block_z, shared_bytes, stream, nullptr, 0};
-  return cuLaunchKernelEx(&config, function, parameters, extra);
-}

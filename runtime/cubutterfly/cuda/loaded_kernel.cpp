@@ -77,28 +77,31 @@ bool LoadedKernel::prepare_function() const {
               kernel_.shared_bytes);
     return resident > 0;
   }
-  CUlaunchAttribute cluster;
-  const CUlaunchConfig config = configure(kernel_.cluster, nullptr, cluster);
+  Attributes attributes;
+  CUlaunchConfig config = configure(kernel_.cluster, nullptr, attributes);
+  config.numAttrs = 1;  // the cluster alone
   return driver().cuOccupancyMaxActiveClusters(&resident, function_, &config) == CUDA_SUCCESS &&
          resident > 0;
 }
 
 CUlaunchConfig LoadedKernel::configure(uint32_t blocks, CUstream stream,
-                                       CUlaunchAttribute& cluster) const {
-  cluster = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
-             .value = {.clusterDim = {kernel_.cluster, 1, 1}}};
-  return {blocks, 1, 1, kernel_.threads, 1, 1, kernel_.shared_bytes, stream, &cluster, 1};
+                                       Attributes& attributes) const {
+  unsigned count = 0;
+  if (kernel_.cluster > 1) {
+    attributes[count++] = {.id = CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                           .value = {.clusterDim = {kernel_.cluster, 1, 1}}};
+  }
+  if (kernel_.launches_early) {
+    attributes[count++] = {.id = CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                           .value = {.programmaticStreamSerializationAllowed = 1}};
+  }
+  return {blocks, 1, 1, kernel_.threads, 1, 1, kernel_.shared_bytes, stream, attributes, count};
 }
 
 void LoadedKernel::launch(uint32_t blocks, void* arguments, CUstream stream) const {
-  if (kernel_.cluster == 1) {
-    CUDA_CALL(cuLaunchKernel, function_, blocks, 1, 1, kernel_.threads, 1, 1, kernel_.shared_bytes,
-              stream, &arguments, nullptr);
-  } else {
-    CUlaunchAttribute cluster;
-    const CUlaunchConfig config = configure(blocks, stream, cluster);
-    CUDA_CALL(cuLaunchKernelEx, &config, function_, &arguments, nullptr);
-  }
+  Attributes attributes;
+  const CUlaunchConfig config = configure(blocks, stream, attributes);
+  CUDA_CALL(cuLaunchKernelEx, &config, function_, &arguments, nullptr);
 }
 
 }  // namespace cubutterfly::cuda

@@ -29,9 +29,11 @@ class LoadedKernel {
   void launch(uint32_t blocks, void* arguments, CUstream stream) const;
 
  private:
+  using Attributes = CUlaunchAttribute[2];
+
   void load_module(const Compiler& compiler);
   bool prepare_function() const;
-  CUlaunchConfig configure(uint32_t blocks, CUstream stream, CUlaunchAttribute& cluster) const;
+  CUlaunchConfig configure(uint32_t blocks, CUstream stream, Attributes& attributes) const;
 
   const Kernel kernel_;
   const CUcontext context_;

@@ -27,9 +27,6 @@
     int threads, size_t shared_bytes)                                                              \
   F(CUresult, cuOccupancyMaxActiveClusters, int* clusters, CUfunction function,                    \
     const CUlaunchConfig* config)                                                                  \
-  F(CUresult, cuLaunchKernel, CUfunction function, unsigned grid_x, unsigned grid_y,               \
-    unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,  \
-    CUstream stream, void** parameters, void** extra)                                              \
   F(CUresult, cuLaunchKernelEx, const CUlaunchConfig* config, CUfunction function,                 \
     void** parameters, void** extra)                                                               \
   F(CUresult, cuMemAlloc_v2, CUdeviceptr* address, size_t bytes)                                   \

@@ -90,6 +90,8 @@ PORTABLE constexpr Place place_of(u32 item, u32 lanes, u32 columns, u32 butterfl
 enum class Format {
   kPlain,
   kReal,       // real numbers stand for complex ones
+  kPaired,     // two real numbers make a complex one, and are aligned only as real numbers
+  kMirrored,   // bins are combined with their mirror images as they are read
   kHermitian,  // only the first half of a spectrum of length `limit` is stored
   kHandoff,    // the other phase's shared memory
 };
@@ -120,6 +122,18 @@ struct Spectrum {
   u32 mirror = 0;  // a real signal's length: bins past half of it mirror those before
 };
 
+// A real signal is transformed as `pairs` complex numbers. Their spectrum and the signal's follow
+// from each other bin by bin, from bins k and `pairs` - k. A phase does that as it reads, if its
+// input is `kMirrored`, and otherwise in its last round.
+struct Mirror {
+  u32 pairs = 0;
+  bool inverse = false;
+  u64 table = kNoTable;
+  u64 coarse_table = kNoTable;  // if present, k = coarse * kFineMirrors + fine
+};
+
+constexpr u32 kFineMirrors = 1 << 14;
+
 // The second phase of a cluster reads the first one's results transposed.
 struct Handoff {
   u32 blocks = 1;
@@ -144,6 +158,7 @@ struct Phase {
   u32 halvings = 0;
   u32 aside = 0;  // where Rader's element 0 waits in shared memory
   Spectrum spectrum{};
+  Mirror mirror{};
   Handoff handoff{};
   u32 round_count = 0;
   Round rounds[kMaxRounds] = {};
@@ -174,6 +189,12 @@ struct Cycle {
   u32 first, count;
 };
 
+// Block b asks L2 for `bytes` of the input, `distance` past its own share.
+struct Prefetch {
+  u64 distance, end;
+  u32 bytes;
+};
+
 struct Arguments {
   const unsigned char* tables;
   const void* spectra;
@@ -181,6 +202,7 @@ struct Arguments {
   u64 table_stride;  // from one prime's tables to the next; each starts with its Prime
   Prime prime;
   Cycle primes, filters;
+  Prefetch prefetch;
   u32 inner_batch;
   u32 groups, lag, ring;  // of a trailing launch
   PhaseArguments phases[kMaxPhases];

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "description.cuh"
+#include "mirrors.cuh"
 #include "values.cuh"
 
 // A block's share of a phase.
@@ -92,11 +93,12 @@ struct Walk {
   static constexpr u32 kParts = kFormat == Format::kReal ? 1 : Algebra::kParts;
   static constexpr u32 kElementWords = kParts / Algebra::kElements;
 
+  const unsigned char* tables;
   Word *row, *start;
   u64 stride;  // between values, in words
   u32 first;
 
-  DEVICE Walk(const Tile& tile, const Lane& lane, u32 element) {
+  DEVICE Walk(const Tile& tile, const Lane& lane, u32 element) : tables(tile.arguments.tables) {
     const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
     const Endpoint& endpoint = Output ? arguments.output : arguments.input;
     const Cursor cursor = Output ? lane.output : lane.input;
@@ -144,6 +146,11 @@ struct Walk {
       Value value = load_value<Word, 2, kCache, true>(row + stored * stride, wanted);
       if (mirrored) value.part[1] = -value.part[1];
       return value;
+    } else if constexpr (kFormat == Format::kMirrored) {
+      if (!wanted) return {};
+      return mirrored_bin<P::kPhase.mirror, Value>(tables, position(i), [&](u32 bin) {
+        return load_value<Word, 2, kCache, true>(row + bin * stride);
+      });
     } else {
       return load_value<Word, kParts, kCache, Wide>(address(i), wanted);
     }
@@ -171,10 +178,10 @@ struct Walk {
 };
 
 // Calls `body.operator()<Wide>()`. Callers' pointers need be aligned only to one element.
-template <class Algebra, class Body>
+template <class Algebra, Format F = Format::kPlain, class Body>
 DEVICE void by_alignment(const void* pointer, Body body) {
   constexpr u64 kBytes = sizeof(typename Algebra::Word) * Algebra::kParts;
-  if constexpr (Algebra::kElements > 1) {
+  if constexpr (Algebra::kElements > 1 || F == Format::kPaired) {
     if (reinterpret_cast<u64>(pointer) % kBytes != 0) return body.template operator()<false>();
   }
   body.template operator()<true>();

@@ -20,6 +20,22 @@ DEVICE T* opaque(T* address) {
   return address;
 }
 
+// A kernel may be launched while the one before it still runs, and so must start with this.
+DEVICE void follow_earlier_kernels() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// A hint. It covers the whole 16-byte pieces of the range.
+DEVICE void prefetch_to_l2(const char* start, u32 bytes) {
+#if __CUDA_ARCH__ >= 900
+  const u32 skipped = -reinterpret_cast<u64>(start) % 16;
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(start + skipped),
+               "r"((bytes - skipped) / 16 * 16));
+#endif
+}
+
 DEVICE void sync_block() { __syncthreads(); }
 
 DEVICE unsigned char* shared_memory() {

@@ -26,9 +26,18 @@ class RoundRunner {
   static constexpr bool kReadsGlobal = kFirst && P::kPhase.input.format != Format::kHandoff;
   static constexpr bool kWritesGlobal = kLast && P::kPhase.output.format != Format::kHandoff;
   static constexpr bool kReadsPeers = kFirst && !kReadsGlobal && P::kPhase.handoff.blocks > 1;
+  static constexpr bool kEndsMirrored =
+      P::kPhase.mirror.pairs != 0 && P::kPhase.input.format != Format::kMirrored;
+  static constexpr bool kMirrors = kLast && kEndsMirrored;
+  static constexpr bool kEndsTransform = Index + 1 + kEndsMirrored == P::kPhase.round_count;
   static constexpr bool kWritesWhereItRead =
-      !kFirst && kAside == 0 && R.read_span == R.write_span && kRead.pitch == R.written.pitch &&
-      kRead.period == R.written.period && kRead.pad == R.written.pad;
+      !kFirst && !kMirrors && !kLast && kAside == 0 && R.read_span == R.write_span &&
+      kRead.pitch == R.written.pitch && kRead.period == R.written.period &&
+      kRead.pad == R.written.pad;
+
+  // A handoff is in the stored type, which halves the traffic between blocks for 16-bit floats.
+  using Word = typename Algebra::Word;
+  using Handed = Bits<sizeof(Word) * Algebra::kParts>;
 
   using Butterfly = Value[R.radix];
   using Registers = Butterfly[kSteps];
@@ -60,7 +69,10 @@ class RoundRunner {
   }
 
  private:
-  static DEVICE Value* shared() { return reinterpret_cast<Value*>(shared_memory()); }
+  template <class Entry = Value>
+  static DEVICE Entry* shared() {
+    return reinterpret_cast<Entry*>(shared_memory());
+  }
 
   template <u32 Span>
   static DEVICE u32 first_of(Place place) {
@@ -103,7 +115,8 @@ class RoundRunner {
   }
 
   static DEVICE void read_global(const Tile& tile, Registers& values) {
-    by_alignment<Algebra>(tile.arguments.phases[P::kIndex].input.data, [&]<bool Wide>() {
+    const void* data = tile.arguments.phases[P::kIndex].input.data;
+    by_alignment<Algebra, P::kPhase.input.format>(data, [&]<bool Wide>() {
       each_walk<false>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
 #pragma unroll
         for (u32 i = 0; i < R.radix; ++i) x[i] = walk.template load<Wide>(i, present);
@@ -112,7 +125,8 @@ class RoundRunner {
   }
 
   static DEVICE void write_global(const Tile& tile, Registers& values) {
-    by_alignment<Algebra>(tile.arguments.phases[P::kIndex].output.data, [&]<bool Wide>() {
+    const void* data = tile.arguments.phases[P::kIndex].output.data;
+    by_alignment<Algebra, P::kPhase.output.format>(data, [&]<bool Wide>() {
       each_walk<true>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
         if (!present) return;
 #pragma unroll
@@ -129,7 +143,7 @@ class RoundRunner {
     each_butterfly(values, [&](Butterfly& x, Place place) {
       u32 lane = tile.first_lane + place.lane;
       if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
-      const Value* column = shared() + padded(kLayout, lane % kFrom.length);
+      const Handed* column = shared<Handed>() + padded(kLayout, lane % kFrom.length);
       const u32 first = lane / kFrom.length * kFrom.partners + first_of<R.read_span>(place);
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
@@ -137,9 +151,10 @@ class RoundRunner {
         if (kLimit != 0 && first_of<R.read_span>(place) + i * R.read_span >= kLimit) {
           x[i] = {};
         } else if constexpr (kReadsPeers) {
-          x[i] = *peer_address(column + source % kFrom.lanes * kLayout.pitch, source / kFrom.lanes);
+          x[i] = decode<Word, Algebra::kParts>(
+              *peer_address(column + source % kFrom.lanes * kLayout.pitch, source / kFrom.lanes));
         } else {
-          x[i] = column[source * kLayout.pitch];
+          x[i] = decode<Word, Algebra::kParts>(column[source * kLayout.pitch]);
         }
       }
     });
@@ -162,7 +177,10 @@ class RoundRunner {
       const u32 first = first_of<R.read_span>(place);
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
-        if constexpr (R.gather != kNoTable) {
+        if constexpr (kMirrors) {
+          x[i] = mirrored_bin<P::kPhase.mirror, Value>(
+              tile.arguments.tables, first, [&](u32 bin) { return lane[padded(kLayout, bin)]; });
+        } else if constexpr (R.gather != kNoTable) {
           const u32* order = opaque(table_at<u32>(tile.arguments.tables, R.gather) + first);
           x[i] = lane[load_entry(order + i * R.read_span)];
         } else {
@@ -183,6 +201,9 @@ class RoundRunner {
         if constexpr (R.scatter != kNoTable) {
           const u32* order = opaque(table_at<u32>(tile.arguments.tables, R.scatter) + first);
           lane[load_entry(order + i * R.write_span)] = x[i];
+        } else if constexpr (kLast) {
+          Handed* start = shared<Handed>() + place.lane * kLayout.pitch + padded(kLayout, first);
+          start[padded(kLayout, i * R.write_span)] = encode<Word, Algebra::kParts>(x[i]);
         } else {
           (lane + padded(kLayout, first))[padded(kLayout, i * R.write_span)] = x[i];
         }
@@ -212,7 +233,7 @@ class RoundRunner {
       if constexpr (R.after.table != kNoTable) {
         apply_factors<R.after, R>(algebra, x, place.butterfly, lane.prefix);
       }
-      if constexpr (kLast && P::kPhase.output.chirp != kNoTable) {
+      if constexpr (kEndsTransform && P::kPhase.output.chirp != kNoTable) {
         Walk<P, true, R.write_span>(tile, lane, first_of<R.write_span>(place)).chirp(algebra, x);
       }
       if constexpr (kLast) finish(tile, algebra, x);

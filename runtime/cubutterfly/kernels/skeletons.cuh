@@ -3,9 +3,21 @@
 
 #include "rounds.cuh"
 
+// DRAM keeps streaming, in its own order, while the blocks compute or read columns.
+DEVICE void prefetch_input(const Arguments& arguments, u32 share) {
+  const Prefetch& prefetch = arguments.prefetch;
+  const u64 start = static_cast<u64>(share) * prefetch.bytes + prefetch.distance;
+  if (start + prefetch.bytes < prefetch.end) {
+    prefetch_to_l2(static_cast<const char*>(arguments.phases[0].input.data) + start,
+                   prefetch.bytes);
+  }
+}
+
 // Each block computes whole lanes.
 template <class P>
 DEVICE void run_tile(const Arguments& arguments) {
+  follow_earlier_kernels();
+  if (thread_index() == 0) prefetch_input(arguments, block_index());
   RoundRunner<P, 0>::run({arguments, block_index(), 0, 0});
 }
 
@@ -16,6 +28,8 @@ DEVICE void run_cluster(const Arguments& arguments) {
   constexpr u32 kBlocks = Second::kPhase.handoff.blocks;
   constexpr u32 kFirstLanes = First::kPhase.lanes, kSecondLanes = Second::kPhase.lanes;
   const u32 group = block_index() / kBlocks, rank = block_index() % kBlocks;
+  follow_earlier_kernels();
+  if (thread_index() == 0) prefetch_input(arguments, block_index());
   RoundRunner<First, 0>::run({arguments, group, rank * kFirstLanes, 0});
   if constexpr (kBlocks > 1) {
     cluster_arrive();
@@ -44,7 +58,9 @@ DEVICE void run_trail(const Arguments& arguments) {
     return ticket / kPhases - ticket % kPhases * arguments.lag;
   };
 
+  follow_earlier_kernels();
   if (thread_index() == 0) {
+    if (block_index() % kPhases == 0) prefetch_input(arguments, block_index() / kPhases);
     const u32 ticket = draw_ticket(arguments.counters);
     const u32 phase = ticket % kPhases, group = tile_of(ticket) / Tiles;
     if (group < arguments.groups) {

@@ -49,7 +49,7 @@ u32 vector_elements(const Design& design, const Axis& axis) {
 
 // The variant's method goes to the axes that need one. If none does, it may still be asked for,
 // and then goes to those that are not powers of two.
-bool choose_methods(const Design& design, std::vector<Axis>& axes) {
+bool choose_methods(Design& design, std::vector<Axis>& axes) {
   const Method wanted = design.variant.method;
   if (!design.cyclic()) return wanted == Method::kDirect;
   const auto direct = [&](const Axis& axis) {
@@ -96,6 +96,32 @@ Axis axis_of(const Workload& workload, u32 index) {
   return axis;
 }
 
+// Halves the work along a real axis, if its signal can be read two numbers at a time.
+void pair_up(const Design& design, Axis& axis) {
+  const Workload& workload = design.workload;
+  View& signal = workload.inverse ? axis.to : axis.from;
+  u64& across = signal.strides[1 - axis.index];
+  const u64 multiple = axis.length | signal.inner_stride | (workload.rank == 2 ? across : 0) |
+                       (workload.batch > 1 ? signal.batch_stride : 0);
+  const bool padded = (workload.inverse ? axis.output_limit : axis.input_limit) != 0;
+  // In a cluster, a bin's mirror image would come out in another block.
+  const bool scattered =
+      design.variant.skeleton == Skeleton::kCluster && workload.rank == 1 && !workload.inverse;
+  if (multiple % 2 != 0 || axis.length < 4 || signal.strides[axis.index] != 1 || padded ||
+      scattered) {
+    return;
+  }
+  axis.paired = true;
+  axis.size = axis.length /= 2;
+  axis.input_limit = axis.output_limit = 0;
+  across = divide_up(across, 2);
+  signal.inner_stride /= 2;
+  signal.batch_stride /= 2;
+  signal.element_bytes *= 2;
+  signal.format = Format::kPaired;
+  if (workload.inverse) axis.from.format = Format::kMirrored;
+}
+
 }  // namespace
 
 bool merges_axes(const Workload& workload) {
@@ -133,10 +159,16 @@ View add_scratch(Design& design, const View& like, const Extents& extents) {
 std::vector<Axis> plan_axes(Design& design) {
   const Workload& workload = design.workload;
   const bool to_real = workload.op->real_signal && workload.inverse;
+  if (design.variant.skeleton == Skeleton::kRelay && workload.op->real_signal &&
+      workload.rank == 2 && !to_real) {
+    return {};
+  }
   std::vector<Axis> axes{axis_of(workload, 0)};
   if (workload.rank == 2 && !merges_axes(workload)) {
     // A real result can only come out of the last step, and only along axis 1.
-    axes.insert(to_real ? axes.end() : axes.begin(), axis_of(workload, 1));
+    // A relay starts with the two digits of axis 0.
+    const bool rows_last = to_real || design.variant.skeleton == Skeleton::kRelay;
+    axes.insert(rows_last ? axes.end() : axes.begin(), axis_of(workload, 1));
     Axis &first = axes[0], &second = axes[1];
     Extents between;
     between[first.index] = second.others = workload.output.extents[first.index];
@@ -154,6 +186,9 @@ std::vector<Axis> plan_axes(Design& design) {
   if (to_real) {
     axes.back().from.format = Format::kHermitian;
     axes.back().input_limit = static_cast<u32>(axes.back().length);
+  }
+  if (workload.op->real_signal && workload.spectra == 0) {
+    pair_up(design, to_real ? axes.back() : axes.front());
   }
   const auto too_long = [](const Axis& axis) { return axis.length > kLongestAxis; };
   if (std::ranges::any_of(axes, too_long) || !choose_methods(design, axes)) return {};

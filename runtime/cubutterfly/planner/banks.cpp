@@ -9,7 +9,6 @@ namespace {
 
 constexpr u32 kBankBytes = 128;  // what shared memory serves at once
 constexpr u32 kSampledGroups = 6;
-constexpr u32 kDriverSharedBytes = 1024;
 
 // The lane and the element that each of the first threads touches.
 using Pattern = std::vector<std::pair<u32, u32>>;
@@ -108,7 +107,7 @@ Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 mo
 }  // namespace
 
 void pad_shared_memory(const Design& design, KernelDesign& kernel) {
-  const u32 value_bytes = design.value_bytes(), banks = kBankBytes / value_bytes;
+  const u32 value_bytes = design.value_bytes();
   const Device& device = design.device;
   u32 aside_values = 0;
   for (const Pass& pass : kernel.passes) {
@@ -117,7 +116,7 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
   const u32 budget = std::min(device.shared_bytes_per_block,
                               device.shared_bytes_per_multiprocessor / kernel.resident);
   const u32 most_values =
-      std::max((budget - kDriverSharedBytes - 16) / value_bytes, aside_values) - aside_values;
+      std::max((budget - kReservedSharedBytes - 16) / value_bytes, aside_values) - aside_values;
 
   u32 values = 0;
   for (size_t p = 0; p < kernel.passes.size(); ++p) {
@@ -127,6 +126,8 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
     for (u32 r = 0; r < exchanges; ++r) {
       Round& writer = phase.rounds[r];
       const Round* reader = r + 1 < phase.round_count ? &phase.rounds[r + 1] : nullptr;
+      const u32 banks =
+          kBankBytes / std::max(4u, reader == nullptr ? design.stored_bytes() : value_bytes);
       Exchange exchange{.written = pattern_of(phase, writer, writer.write_span, banks),
                         .read = reader != nullptr
                                     ? pattern_of(phase, *reader, reader->read_span, banks)

@@ -1,9 +1,11 @@
 // What the planner decides for one variant on one workload, step by step:
 // passes.cpp splits the axes into passes, tiling.cpp shapes them into rounds and kernels,
-// banks.cpp pads shared memory, tables.cpp computes the constants, and launches.cpp schedules it.
+// caching.cpp sets how they use L2, banks.cpp pads shared memory, tables.cpp computes the
+// constants, and launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <vector>
 
@@ -11,6 +13,9 @@
 #include "planner/planner.h"
 
 namespace cubutterfly {
+
+constexpr u32 kWarp = 32, kSectorBytes = 32, kLineBytes = 128;
+constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
 
 constexpr u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
 constexpr u64 round_up(u64 a, u64 b) { return divide_up(a, b) * b; }
@@ -35,6 +40,7 @@ struct Axis {
   u32 paley = 1;
   bool inverse = false;
   bool filtered = false;  // its input is multiplied by the caller's spectrum
+  bool paired = false;    // a real signal, as half as many complex numbers
   u64 others = 1;         // the lines along the other axis
   View from, to;
   u32 input_limit = 0, output_limit = 0;
@@ -64,7 +70,17 @@ struct Pass {
   double scale = 1;
   Phase phase;
 
-  u32 lane_length() const { return length + (axis.method == Method::kRader); }
+  bool reads_twice() const {
+    return from.format == Format::kHermitian || from.format == Format::kMirrored;
+  }
+  bool ends_mirrored() const { return phase.mirror.pairs != 0 && from.format != Format::kMirrored; }
+
+  // The values of a lane at its input (0) or its output (1), and the more of the two.
+  u32 lane_length(int end) const {
+    return end == 1 && ends_mirrored() ? phase.mirror.pairs + 1
+                                       : length + (axis.method == Method::kRader);
+  }
+  u32 lane_length() const { return std::max(lane_length(0), lane_length(1)); }
 
   u64 lanes_per_batch() const {
     u64 lanes = 1;
@@ -74,19 +90,38 @@ struct Pass {
 };
 
 struct KernelDesign {
-  Skeleton skeleton = Skeleton::kTile;  // never kPasses, which is several tile kernels
+  Skeleton skeleton = Skeleton::kTile;  // never kRelay or kPasses, which are several kernels
   std::vector<Pass> passes;
   u32 threads = 0;
   u32 cluster = 1;
-  u32 tiles = 1;  // of each phase, in one group of a trailing launch
+  u32 groups = 1;  // of a trailing launch, in one batch
+  u32 tiles = 1;   // of each phase, in one group of a trailing launch
   u32 shared_bytes = 0;
   u32 resident = 1;  // the blocks that should fit one multiprocessor
+  bool prefetches = false;
+};
+
+// What a variant leaves open. Each number counts down a list of candidates, the likeliest first.
+struct Choice {
+  u32 size = 0;     // of Bluestein's convolution
+  u32 split = 0;    // of an axis into its last two digits
+  u32 sharing = 0;  // of the lanes among a cluster's blocks
+};
+
+using Ranking = std::vector<std::pair<double, u64>>;  // rough costs of candidates, the least first
+
+// What the designs of one variant for one workload find out about their choices.
+struct Options {
+  Choice counts{1, 1, 1};
+  std::map<std::array<u64, 3>, Ranking> splits;  // by axis, size and count of digits
 };
 
 struct Design {
   const Workload& workload;
   const Device& device;
   const VariantInfo& variant;
+  Options& options;
+  Choice choice;
   u32 elements = 1;                     // in a value
   std::vector<u64> scratch_elements{};  // of each area, for one batch
   std::vector<KernelDesign> kernels{};
@@ -113,6 +148,8 @@ struct Design {
 // Each step gives nothing, or false, where the variant is not legal.
 std::optional<std::vector<Pass>> split_into_passes(Design& design);
 bool shape_kernels(Design& design, std::vector<Pass> passes);
+u32 register_limit(const KernelDesign& kernel);  // of a thread, with all blocks resident
+void plan_caching(Design& design);
 void pad_shared_memory(const Design& design, KernelDesign& kernel);
 
 struct Tables {

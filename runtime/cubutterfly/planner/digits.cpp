@@ -2,13 +2,21 @@
 
 #include <bit>
 #include <cmath>
-#include <limits>
 
 namespace cubutterfly {
 namespace {
 
 constexpr u32 kMaxDigits = 5;
+constexpr u32 kSizeChoices = 3, kSplitChoices = 8, kBinarySplitChoices = 2;
 constexpr double kCostOfDoubling = 40;
+constexpr double kRelayShareOfL2 = 0.04;
+
+// Entry `index` of the `most` cheapest. `count` grows to say how many there are.
+u64 pick(const Ranking& ranking, u32 index, u32 most, u32& count) {
+  most = std::min<u32>(most, ranking.size());
+  count = std::max(count, most);
+  return ranking[std::min(index, most - 1)].second;
+}
 
 double excess(double wanted, double allowed) {
   return kCostOfDoubling * std::max(0.0, std::log2(wanted / allowed));
@@ -19,11 +27,16 @@ bool low_digit_is_row(const Design& design, const Axis& axis) {
   return !design.cyclic() || axis.method != Method::kDirect || design.workload.spectra != 0;
 }
 
+double lane_cost(const Design& design, u64 size) {
+  const bool complex = design.workload.op->ring == Ring::kComplex;
+  return complex ? codelet_radices(size, design.thread_values()).cost
+                 : lane_radices(design, size).cost;
+}
+
 double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
   const bool row = low_digit_is_row(design, axis);
   const double run = design.run_values();
-  if (std::max(high, low) > design.most_values()) return std::numeric_limits<double>::infinity();
-  double cost = lane_radices(design, high).cost + lane_radices(design, low).cost;
+  double cost = lane_cost(design, high) + lane_cost(design, low);
   if (design.variant.skeleton == Skeleton::kCluster) {
     const u32 blocks = cluster_blocks(design, high * low);
     for (const u64 lanes : {high, low}) cost += 2 * excess(round_up(lanes, blocks), lanes);
@@ -34,9 +47,47 @@ double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
     // A short row needs rounds that only stage it.
     if (row) cost += excess(run * design.thread_values(), low) / 2;
   }
+  // Powers of two fill blocks and lines of memory, and a row that turns does most of the work.
+  cost -= std::min(std::countr_zero(high), 4) + std::min(std::countr_zero(low), 4);
+  if (row && design.cyclic() && std::has_single_bit(low)) cost -= 20;
   // Among equals: balanced columns, or the longest row.
   return cost +
          0.5 * (row ? std::log2(high) : std::abs(std::log2(1.0 * high / low)) + 0.1 * (high < low));
+}
+
+// The candidates for the top digit of `size`, which is what is left of the axis.
+Ranking rank_splits(const Design& design, const Axis& axis, u64 size, u32 count) {
+  // The low digit takes a whole tile if it is a row, and the columns share the remainder.
+  const double share = low_digit_is_row(design, axis)
+                           ? std::pow(1.0 * size / design.tile_values(), 1.0 / (count - 1))
+                           : std::pow(size, 1.0 / count);
+  Ranking splits;
+  for (const u64 digit : divisors_of(size)) {
+    if (digit == 1 || digit == size || (size == axis.size && digit % axis.paley != 0)) continue;
+    if (digit > design.most_values()) break;
+    if (count > 2) {
+      splits.emplace_back(std::abs(std::log2(digit / share)), digit);
+    } else if (size / digit <= design.most_values()) {
+      splits.emplace_back(split_cost(design, axis, digit, size / digit), digit);
+    }
+  }
+  std::ranges::sort(splits);
+  return splits;
+}
+
+// The last digit takes as much as keeps a group of the first two well inside L2.
+std::vector<u32> relay_digits(Design& design, Axis axis) {
+  const double needed =
+      axis.size * design.variant.run_bytes / (kRelayShareOfL2 * design.device.l2_bytes);
+  const u64 longest = design.most_values() / design.run_values();
+  const double wanted = std::max(needed, std::cbrt(axis.size));
+  const u64 last = std::ranges::min(divisors_of(axis.size), {}, [&](u64 digit) {
+    return std::pair(digit == 1 || digit > longest, std::abs(std::log2(digit / wanted)));
+  });
+  axis.size /= last;
+  std::vector<u32> digits = choose_digits(design, axis, 2);
+  if (!digits.empty()) digits.push_back(static_cast<u32>(last));
+  return last > design.most_values() ? std::vector<u32>{} : digits;
 }
 
 }  // namespace
@@ -55,16 +106,18 @@ Radices lane_radices(const Design& design, u64 size) {
   return radices;
 }
 
-u64 bluestein_size(const Design& design, u64 length) {
+u64 bluestein_size(Design& design, u64 length) {
   const u64 least = 2 * length - 1;
-  u64 best = std::bit_ceil(least);
-  if (design.modular()) return best;
-  const auto cost = [&](u64 size) { return size * (lane_radices(design, size).cost + 20); };
-  for (const u64 odd : {3, 5, 7, 9, 15, 21, 25, 27, 45, 75, 81, 135}) {
+  if (design.modular()) return std::bit_ceil(least);
+  Ranking sizes;
+  for (const u64 odd : {1, 3, 5, 7, 9, 15, 21, 25, 27}) {
     const u64 size = odd * std::bit_ceil(divide_up(least, odd));
-    if (size < std::bit_ceil(least) && cost(size) < cost(best)) best = size;
+    // Small odd factors leave the tiles fuller.
+    const double cost = size * (lane_cost(design, size) + 20) * std::pow(odd, 0.05);
+    if (size <= std::bit_ceil(least)) sizes.emplace_back(cost, size);
   }
-  return best;
+  std::ranges::sort(sizes);
+  return pick(sizes, design.choice.size, kSizeChoices, design.options.counts.size);
 }
 
 u32 cluster_blocks(const Design& design, u64 values) {
@@ -81,26 +134,24 @@ u32 count_digits(const Design& design, const Axis& axis) {
   return count;
 }
 
-std::vector<u32> choose_digits(const Design& design, const Axis& axis, u32 count) {
+std::vector<u32> choose_digits(Design& design, const Axis& axis, u32 count) {
+  if (count == 3 && design.variant.skeleton == Skeleton::kRelay &&
+      !low_digit_is_row(design, axis)) {
+    return relay_digits(design, axis);
+  }
   std::vector<u32> digits;
   u64 rest = axis.size;
   for (; count > 1; --count) {
-    // The low digit takes a whole tile if it is a row, and the columns share the remainder.
-    const bool row = low_digit_is_row(design, axis);
-    const double share = row ? std::pow(1.0 * rest / design.tile_values(), 1.0 / (count - 1))
-                             : std::pow(rest, 1.0 / count);
-    u64 best = 0;
-    double best_cost = std::numeric_limits<double>::infinity();
-    for (const u64 digit : divisors_of(rest)) {
-      if (digit == 1 || digit == rest || (digits.empty() && digit % axis.paley != 0)) continue;
-      if (digit > design.most_values()) break;
-      const double cost = count == 2 ? split_cost(design, axis, digit, rest / digit)
-                                     : std::abs(std::log2(digit / share));
-      if (cost < best_cost) best = digit, best_cost = cost;
-    }
-    if (best == 0) return {};
-    digits.push_back(static_cast<u32>(best));
-    rest /= best;
+    const auto [entry, added] = design.options.splits.try_emplace({axis.index, rest, count});
+    Ranking& splits = entry->second;
+    if (added) splits = rank_splits(design, axis, rest, count);
+    if (splits.empty()) return {};
+    const u32 most = count > 2                   ? 1
+                     : std::has_single_bit(rest) ? kBinarySplitChoices
+                                                 : kSplitChoices;
+    digits.push_back(
+        static_cast<u32>(pick(splits, design.choice.split, most, design.options.counts.split)));
+    rest /= digits.back();
   }
   digits.push_back(static_cast<u32>(rest));
   return digits;

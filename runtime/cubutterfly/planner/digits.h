@@ -9,7 +9,7 @@ namespace cubutterfly {
 // The radices of a lane of that many values. A Paley order comes first.
 Radices lane_radices(const Design& design, u64 size);
 
-u64 bluestein_size(const Design& design, u64 length);
+u64 bluestein_size(Design& design, u64 length);
 
 // The blocks of a cluster that holds that many values.
 u32 cluster_blocks(const Design& design, u64 values);
@@ -18,6 +18,6 @@ u32 cluster_blocks(const Design& design, u64 values);
 u32 count_digits(const Design& design, const Axis& axis);
 
 // The digits of an axis, most significant first. Empty if it has too few factors.
-std::vector<u32> choose_digits(const Design& design, const Axis& axis, u32 count);
+std::vector<u32> choose_digits(Design& design, const Axis& axis, u32 count);
 
 }  // namespace cubutterfly

@@ -12,6 +12,7 @@ constexpr u64 kMostScratchBytes = u64{256} << 20;  // unless one transform needs
 constexpr u64 kMostLanes = u64{1} << 30;           // kernels count lanes in 32 bits
 constexpr u64 kMostTrailingGroups = 1 << 14;
 constexpr u64 kAreaAlignment = 256;
+constexpr u64 kLeastPrefetchDistance = 1 << 20, kPrefetchBlocks = 24, kLeastPrefetchBytes = 256;
 
 static_assert(sizeof(Arguments) <= kMaxArgumentBytes);
 
@@ -27,13 +28,13 @@ class Scheduler {
     u64 scratch_bytes = 0;
     for (const u64 elements : design.scratch_elements)
       scratch_bytes += elements * workload_.storage->bytes;
-    if (first.skeleton == Skeleton::kTrail) {
-      plan_trail(first);
-    } else if (scratch_bytes > 0) {
-      rows_ = chunk_ = std::clamp<u64>(kMostScratchBytes / scratch_bytes, 1, chunk_);
+    if (scratch_bytes > 0 && design.variant.skeleton != Skeleton::kTrail) {
+      chunk_ = std::clamp<u64>(kMostScratchBytes / scratch_bytes, 1, chunk_);
     } else if (first.cluster > 1) {
       chunk_ = std::clamp<u64>(kMostLanes / first.cluster / workload_.inner_batch, 1, chunk_);
     }
+    rows_ = chunk_;
+    if (first.skeleton == Skeleton::kTrail) plan_trail(first);
     workspace_bytes_ = counter_bytes_;
     for (const u64 elements : design.scratch_elements) {
       areas_.push_back(round_up(workspace_bytes_, kAreaAlignment));
@@ -58,11 +59,25 @@ class Scheduler {
     const u64 phases = kernel.passes.size();
     const u64 in_flight = u64{design_.device.multiprocessors} * kernel.resident / phases;
     const u64 slack = std::max<u64>(1, in_flight * design_.variant.lag_percent / 100);
-    chunk_ =
-        std::max<u64>(1, std::min({chunk_, kMostTrailingGroups, kMostLanes / 8 / kernel.tiles}));
-    lag_ = std::min(kernel.tiles + slack, chunk_ * kernel.tiles);
-    rows_ = std::min(chunk_, 1 + divide_up((phases - 1) * lag_ + slack, kernel.tiles));
-    counter_bytes_ = sizeof(u32) * (1 + chunk_ * phases);
+    const u64 most_groups = std::min(kMostTrailingGroups, kMostLanes / 8 / kernel.tiles);
+    rows_ = chunk_ = std::clamp<u64>(most_groups / kernel.groups, 1, chunk_);
+    const u64 groups = chunk_ * kernel.groups;
+    lag_ = std::min(kernel.tiles + slack, groups * kernel.tiles);
+    if (design_.variant.skeleton == Skeleton::kTrail) {
+      rows_ = std::min(chunk_, 1 + divide_up((phases - 1) * lag_ + slack, kernel.tiles));
+    }
+    counter_bytes_ = sizeof(u32) * (1 + groups * phases);
+  }
+
+  Prefetch plan_prefetch(const KernelDesign& kernel, u64 count) const {
+    const Pass& pass = kernel.passes[0];
+    const u64 batch_bytes = workload_.input.batch_stride * workload_.input.element_bytes;
+    const u64 group_bytes = batch_bytes * pass.phase.group_lanes / pass.lanes_per_batch();
+    const u64 bytes = divide_up(group_bytes, kernel.cluster * kernel.tiles);
+    if (!kernel.prefetches || bytes < kLeastPrefetchBytes) return {};
+    return {.distance = std::max(kLeastPrefetchDistance, kPrefetchBlocks * bytes),
+            .end = batch_bytes * count,
+            .bytes = static_cast<u32>(bytes)};
   }
 
   Launch launch(size_t index, u64 start, u64 count) const {
@@ -87,7 +102,7 @@ class Scheduler {
     arguments.primes = cycle(workload_.moduli.size());
     arguments.filters = cycle(workload_.spectra);
     arguments.inner_batch = static_cast<u32>(workload_.inner_batch);
-    arguments.groups = static_cast<u32>(count);
+    arguments.groups = static_cast<u32>(count * kernel.groups);
     arguments.lag = static_cast<u32>(lag_);
     arguments.ring = static_cast<u32>(rows_);
 
@@ -113,9 +128,10 @@ class Scheduler {
     const u64 phases = kernel.passes.size();
     launch.blocks = static_cast<u32>(
         kernel.skeleton == Skeleton::kTrail
-            ? phases * (count * kernel.tiles + (phases - 1) * lag_)
+            ? phases * (u64{arguments.groups} * kernel.tiles + (phases - 1) * lag_)
             : divide_up(arguments.phases[0].lanes, kernel.passes[0].phase.group_lanes) *
                   kernel.cluster);
+    arguments.prefetch = plan_prefetch(kernel, count);
     const auto bytes = std::as_bytes(std::span(&arguments, 1));
     launch.arguments.assign(bytes.begin(), bytes.end());
     return launch;

@@ -77,7 +77,7 @@ std::vector<Pass> convolution_passes(const Design& design, const Axis& axis, con
 View work_view(Design& design, const Axis& axis, bool reorders) {
   const Workload& workload = design.workload;
   const bool overwrites_input = axis.from.buffer == axis.to.buffer || workload.in_place;
-  const bool output_holds_it = axis.output_limit == 0 && axis.to.format == Format::kPlain &&
+  const bool output_holds_it = axis.output_limit == 0 && axis.to.format != Format::kReal &&
                                !(workload.bit_reversed && !workload.inverse && reorders);
   if (output_holds_it && !(reorders && overwrites_input)) return axis.to;
   Extents extents{axis.others, axis.others};
@@ -133,6 +133,30 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
   return passes;
 }
 
+// A signal's spectrum comes from that of its pairs in one more round, or else in one more pass.
+std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits, bool plane) {
+  const Mirror mirror{.pairs = static_cast<u32>(axis.length), .inverse = axis.inverse};
+  if (axis.inverse || digits.size() == 1) {
+    if (!axis.inverse && axis.output_limit != 0) ++axis.output_limit;
+    std::vector<Pass> passes = axis_passes(design, axis, digits, plane);
+    passes.front().phase.mirror = mirror;
+    return passes;
+  }
+  Pass last =
+      pass_over({.index = axis.index, .others = axis.others, .from = {}, .to = {}}, 1, 1, 1);
+  Extents extents{axis.others, axis.others};
+  extents[axis.index] = axis.length;
+  last.to = axis.to;
+  last.from = axis.to = add_scratch(design, axis.from, extents);
+  last.from.format = Format::kMirrored;
+  last.phase.mirror = mirror;
+  last.dimensions.push_back({.count = axis.length + 1, .positions = {1, 1}});
+  add_outer_dimensions(design, last, plane);
+  std::vector<Pass> passes = axis_passes(design, axis, digits, plane);
+  passes.push_back(last);
+  return passes;
+}
+
 // A product with a table reduces a residue, so only a pass that no product follows must.
 void plan_reductions(const Design& design, std::vector<Pass>& passes) {
   const Workload& workload = design.workload;
@@ -165,6 +189,7 @@ void share_scale(const Design& design, std::vector<Pass>& passes) {
 
 // With `several` axes, a skeleton's passes may be whole axes.
 u32 digits_wanted(const Design& design, const Axis& axis, bool several) {
+  if (design.variant.skeleton == Skeleton::kRelay) return several ? 2 - axis.index : 3;
   if (design.variant.skeleton != Skeleton::kPasses) {
     return several || design.variant.skeleton == Skeleton::kTile ? 1 : 2;
   }
@@ -189,7 +214,9 @@ std::optional<std::vector<Pass>> split_into_passes(Design& design) {
     Digits digits = choose_digits(design, axis, count);
     if (digits.empty() && several) digits = choose_digits(design, axis, 1);
     if (digits.empty()) return {};
-    std::ranges::move(axis_passes(design, axis, digits, plane), std::back_inserter(passes));
+    std::ranges::move(axis.paired ? paired_passes(design, axis, digits, plane)
+                                  : axis_passes(design, axis, digits, plane),
+                      std::back_inserter(passes));
   }
   if (passes.empty()) return {};
   if (design.modular()) {

@@ -7,13 +7,36 @@ namespace cubutterfly {
 namespace {
 
 // As far as the model needs it: without tables or padding.
-std::optional<Design> sketch(const Workload& workload, const Device& device,
-                             const VariantInfo& variant) {
-  if ((variant.rings & bit_of(workload.op->ring)) == 0) return {};
-  Design design{workload, device, variant};
+bool sketch(Design& design) {
   std::optional<std::vector<Pass>> passes = split_into_passes(design);
-  if (!passes || !shape_kernels(design, std::move(*passes))) return {};
-  return design;
+  if (!passes || !shape_kernels(design, std::move(*passes))) return false;
+  plan_caching(design);
+  return true;
+}
+
+struct Estimate {
+  double microseconds;
+  Choice choice;
+};
+
+// Tries each of the choices that the variant leaves open.
+std::optional<Estimate> best_choice(const Workload& workload, const Device& device,
+                                    const VariantInfo& variant) {
+  if ((variant.rings & bit_of(workload.op->ring)) == 0) return {};
+  std::optional<Estimate> best;
+  Options options;
+  const Choice& counts = options.counts;
+  for (u32 size = 0; size < counts.size; ++size) {
+    for (u32 split = 0; split < counts.split; ++split) {
+      for (u32 sharing = 0; sharing < counts.sharing; ++sharing) {
+        Design design{workload, device, variant, options, {size, split, sharing}};
+        if (!sketch(design)) continue;
+        const double time = estimate_time(design);
+        if (!best || time < best->microseconds) best = {time, design.choice};
+      }
+    }
+  }
+  return best;
 }
 
 }  // namespace
@@ -21,8 +44,8 @@ std::optional<Design> sketch(const Workload& workload, const Device& device,
 std::vector<const VariantInfo*> rank_variants(const Workload& workload, const Device& device) {
   std::vector<std::pair<double, const VariantInfo*>> estimates;
   for (const VariantInfo& variant : kVariants) {
-    if (const auto design = sketch(workload, device, variant)) {
-      estimates.emplace_back(estimate_time(*design), &variant);
+    if (const auto best = best_choice(workload, device, variant)) {
+      estimates.emplace_back(best->microseconds, &variant);
     }
   }
   std::ranges::sort(estimates);
@@ -33,11 +56,14 @@ std::vector<const VariantInfo*> rank_variants(const Workload& workload, const De
 
 std::optional<Schedule> lower(const Workload& workload, const Device& device,
                               const VariantInfo& variant) {
-  std::optional<Design> design = sketch(workload, device, variant);
-  if (!design) return {};
-  for (KernelDesign& kernel : design->kernels) pad_shared_memory(*design, kernel);
-  Tables tables = build_tables(*design);
-  return schedule_launches(*design, std::move(tables));
+  const std::optional<Estimate> best = best_choice(workload, device, variant);
+  if (!best) return {};
+  Options options;
+  Design design{workload, device, variant, options, best->choice};
+  sketch(design);
+  for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
+  Tables tables = build_tables(design);
+  return schedule_launches(design, std::move(tables));
 }
 
 }  // namespace cubutterfly

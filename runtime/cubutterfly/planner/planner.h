@@ -19,6 +19,7 @@ struct Kernel {
   uint32_t threads = 0;
   uint32_t cluster = 1;  // blocks a cluster, set at launch
   uint32_t shared_bytes = 0;
+  bool launches_early = false;  // and waits by itself for the work before it on the stream
 };
 
 enum class Buffer { kInput, kOutput, kWorkspace, kTables, kSpectra };

@@ -81,15 +81,17 @@ u64 run_with_span(const Contiguity& contiguity, u32 lanes, u32 span) {
 bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
   const View& view = end == 0 ? pass.from : pass.to;
   const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
-  if (access.limit != 0 || access.reversed_bits != 0 || access.format == Format::kHandoff)
+  if (access.limit != 0 || access.reversed_bits != 0 || access.format == Format::kHandoff ||
+      view.format == Format::kMirrored) {
     return false;
+  }
   const u64 position = view.strides[pass.axis.index] * design.elements;
   std::vector<std::pair<u64, u64>> counts_and_strides;
   for (const Dimension& d : pass.dimensions) {
     counts_and_strides.emplace_back(d.count, d.strides[end] + d.positions[end] * position);
   }
   if (columns > 1 && columns != pass.dimensions.front().count) return false;
-  counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(),
+  counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(end),
                              access.step * position);
   u64 expected = design.elements;
   for (const auto& [count, stride] : counts_and_strides) {
@@ -112,14 +114,25 @@ Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
   return {nearest.count, along == across * nearest.count};
 }
 
-u64 run_of(const Design& design, const Pass& pass, int end) {
+MemoryRun run_of(const Design& design, const Pass& pass, int end) {
   const Phase& phase = pass.phase;
+  const View& view = end == 0 ? pass.from : pass.to;
+  const Access& access = end == 0 ? phase.input : phase.output;
   const Round& round = phase.rounds[end == 0 ? 0 : phase.round_count - 1];
   const Contiguity contiguity = contiguity_of(design, pass, end);
-  if (round.radix == 1 && contiguity.follows && contiguity.columns <= phase.lanes) {
-    return u64{phase.lanes} * round.butterflies;
+  const bool whole_tile =
+      round.radix == 1 && contiguity.follows && contiguity.columns <= phase.lanes;
+  const u64 values = whole_tile ? u64{phase.lanes} * round.butterflies
+                                : run_with_span(contiguity, phase.lanes,
+                                                end == 0 ? round.read_span : round.write_span);
+  const u64 bytes = values * design.elements * view.element_bytes;
+  u64 offsets = bytes | kLineBytes;
+  if (!access.dense) {
+    const u64 position = view.strides[pass.axis.index] * design.elements;
+    const u64 between = contiguity.columns > 1 ? access.step * position : 0;
+    offsets |= (between | view.batch_stride) * view.element_bytes;
   }
-  return run_with_span(contiguity, phase.lanes, end == 0 ? round.read_span : round.write_span);
+  return {bytes, offsets & -offsets};
 }
 
 bool plan_rounds(const Design& design, Pass& pass) {
@@ -136,23 +149,23 @@ bool plan_rounds(const Design& design, Pass& pass) {
     const u64 run =
         run_with_span(contiguity, phase.lanes, end == 0 ? round.read_span : round.write_span);
     const bool global = (end == 0 ? phase.input : phase.output).format != Format::kHandoff;
-    staged[end] = rader || (global && round.radix > 1 && contiguity.follows &&
-                            contiguity.columns <= phase.lanes && run < design.run_values());
+    staged[end] = rader || (end == 1 && pass.ends_mirrored()) ||
+                  (global && round.radix > 1 && contiguity.follows &&
+                   contiguity.columns <= phase.lanes && run < design.run_values());
     columns[end] = global ? columns_for(contiguity, phase.lanes) : 0;
   }
   // A handoff is read across the lanes, and written as the round before it suggests.
   if (columns[0] == 0) columns[0] = phase.lanes;
   const u32 inside = staged[0] ? phase.lanes : columns[0];
-  if (columns[1] == 0) columns[1] = rader ? 1 : inside;
+  if (columns[1] == 0) columns[1] = staged[1] ? 1 : inside;
   for (Round& round : rounds) round.columns = inside;
   if (!staged[1] && (rounds.size() > 1 || staged[0] || columns[1] > 1))
     rounds.back().columns = columns[1];
 
-  Round staging{.butterflies = pass.lane_length()};
-  staging.read_span = staging.write_span = staging.butterflies;
   for (const int end : {0, 1}) {
-    staging.columns = columns[end];
     if (!staged[end]) continue;
+    Round staging{.butterflies = pass.lane_length(end), .columns = columns[end]};
+    staging.read_span = staging.write_span = staging.butterflies;
     rounds.insert(end == 0 ? rounds.begin() : rounds.end(), staging);
     (end == 0 ? phase.input : phase.output).dense = is_dense(design, pass, end, columns[end]);
   }

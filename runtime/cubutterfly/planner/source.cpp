@@ -19,7 +19,8 @@ std::string spell(Cache cache) {
 }
 
 std::string spell(Format format) {
-  constexpr const char* kNames[] = {"kPlain", "kReal", "kHermitian", "kHandoff"};
+  constexpr const char* kNames[] = {"kPlain",    "kReal",      "kPaired",
+                                    "kMirrored", "kHermitian", "kHandoff"};
   return std::string("Format::") + kNames[static_cast<int>(format)];
 }
 
@@ -27,6 +28,7 @@ std::string spell(const Layout&);
 std::string spell(const Factors&);
 std::string spell(const Access&);
 std::string spell(const Spectrum&);
+std::string spell(const Mirror&);
 std::string spell(const Handoff&);
 
 template <class Number>
@@ -90,6 +92,10 @@ std::string spell(const Spectrum& value) {
       MEMBER(mirror);
 }
 
+std::string spell(const Mirror& value) {
+  return Members(value) MEMBER(pairs) MEMBER(inverse) MEMBER(table) MEMBER(coarse_table);
+}
+
 std::string spell(const Handoff& value) {
   return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(layout);
 }
@@ -99,7 +105,7 @@ std::string spell(const Phase& value) {
   for (u32 r = 0; r < value.round_count; ++r) rounds += "\n          " + spell(value.rounds[r]) + ",";
   return Members(value, ",\n      ") MEMBER(threads) MEMBER(lanes) MEMBER(group_lanes) MEMBER(ragged)
       MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(input) MEMBER(output) MEMBER(scaled)
-      MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(handoff)
+      MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(mirror) MEMBER(handoff)
       MEMBER(round_count).add("rounds", "{" + rounds + "}");
 }
 // clang-format on
@@ -155,7 +161,8 @@ Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
           .source = std::move(source),
           .threads = kernel.threads,
           .cluster = kernel.cluster,
-          .shared_bytes = kernel.shared_bytes};
+          .shared_bytes = kernel.shared_bytes,
+          .launches_early = design.device.major >= 9};
 }
 
 }  // namespace cubutterfly

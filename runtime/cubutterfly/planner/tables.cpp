@@ -221,6 +221,20 @@ void fill_cyclic(Design& design, const Field& field, std::vector<std::byte>& byt
   }
 }
 
+// Bin k's factor is -i w^k / 2, or for the inverse i w^-k, where w has the signal's order.
+void fill_mirror(const ComplexField& field, Mirror& mirror, std::vector<std::byte>& bytes) {
+  const Powers<ComplexField> powers(field, {u64{mirror.pairs} * 2});
+  const auto table = [&](u64 last, u64 step, ComplexField::Element times) {
+    const u64 offset = start_table(bytes);
+    for (u64 k = 0; k <= last; k += step) {
+      field.append_factor(bytes, field.multiply(powers.at(k, mirror.inverse), times));
+    }
+    return offset;
+  };
+  mirror.table = table(std::min(mirror.pairs, kFineMirrors), 1, {0, mirror.inverse ? 1 : -0.5});
+  if (mirror.pairs > kFineMirrors) mirror.coarse_table = table(mirror.pairs, kFineMirrors, {1, 0});
+}
+
 Prime fill_modular(Design& design, const Modulus& modulus, std::vector<std::byte>& bytes) {
   const Workload& workload = design.workload;
   const PrimeField field{modulus.prime, 8 * workload.storage->bytes, design.lazy()};
@@ -289,6 +303,11 @@ Tables build_tables(Design& design) {
     fill_cyclic(design, field, tables.bytes, [](const Axis& axis) {
       return std::pair{ComplexField::Root{axis.length}, ComplexField::Root{axis.size}};
     });
+    for (KernelDesign& kernel : design.kernels) {
+      for (Pass& pass : kernel.passes) {
+        if (pass.phase.mirror.pairs != 0) fill_mirror(field, pass.phase.mirror, tables.bytes);
+      }
+    }
   } else {
     for (KernelDesign& kernel : design.kernels) {
       for (Pass& pass : kernel.passes) fill_bitwise(design, pass, tables.bytes);

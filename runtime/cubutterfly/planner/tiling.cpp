@@ -8,10 +8,10 @@
 namespace cubutterfly {
 namespace {
 
-constexpr u32 kWarp = 32, kMaxThreads = 1024, kMaxResident = 16;
+constexpr u32 kMaxThreads = 1024, kMaxResident = 16;
 constexpr u32 kRegisterFile = 65536, kMaxRegisters = 255;
-constexpr u32 kSpareRegisters = 16;         // beside the values: addresses, twiddles
-constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
+constexpr u32 kSpareRegisters = 16;  // beside the values: addresses, twiddles
+constexpr u64 kLeastGroupBytes = 1 << 20;
 constexpr u64 kMaxLanes = u64{1} << 30;
 
 std::span<const Round> rounds_of(const Pass& pass) {
@@ -19,7 +19,7 @@ std::span<const Round> rounds_of(const Pass& pass) {
 }
 
 // Neighbouring lanes should be neighbours in memory, on one side at least.
-void sort_dimensions(const Design& design, Pass& pass) {
+void sort_dimensions(const Design& design, Pass& pass, size_t outermost) {
   const auto distance = [&](const Dimension& dimension) {
     const auto at = [&](const View& view, int end) {
       return dimension.strides[end] +
@@ -27,7 +27,8 @@ void sort_dimensions(const Design& design, Pass& pass) {
     };
     return dimension.count == 1 ? ~u64{0} : std::min(at(pass.from, 0), at(pass.to, 1));
   };
-  std::ranges::stable_sort(pass.dimensions.begin(), pass.dimensions.end() - 1, {}, distance);
+  std::ranges::stable_sort(pass.dimensions.begin(), pass.dimensions.end() - outermost, {},
+                           distance);
 }
 
 u64 fewest_lanes(const Design& design, const Pass& pass) {
@@ -49,21 +50,46 @@ u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
   return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
 }
 
-bool tile_cluster(const Design& design, KernelDesign& kernel) {
+// Blocks that share a sector or a line of memory each pay for all of it. So their lanes come in
+// whole sectors, or by choice in whole lines, among a power of two of blocks or as few as will do.
+void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
+  const u32 line = std::max(1u, kLineBytes / design.stored_bytes());
+  const auto is_uneven = [&](const Pass& pass) {
+    return !std::has_single_bit(pass.phase.group_lanes);
+  };
+  if (std::ranges::any_of(kernel.passes, is_uneven)) design.options.counts.sharing = 3;
+  const u32 unit =
+      design.choice.sharing > 0 ? line : std::max(1u, line * kSectorBytes / kLineBytes);
+  const u64 fewest = std::max<u64>(2, divide_up(values, design.tile_values() * 5 / 4));
+  const u64 blocks =
+      design.choice.sharing == 2 ? std::min<u64>(fewest, kernel.cluster) : kernel.cluster;
+  kernel.cluster = 2;
+  for (Pass& pass : kernel.passes) {
+    Phase& phase = pass.phase;
+    const u64 even = divide_up(phase.group_lanes, blocks);
+    phase.lanes = static_cast<u32>(2 * even > unit ? round_up(even, unit) : even);
+    kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
+  }
+  for (Pass& pass : kernel.passes) {
+    pass.phase.ragged = pass.phase.lanes * kernel.cluster != pass.phase.group_lanes;
+  }
+}
+
+bool tile_cluster(Design& design, KernelDesign& kernel) {
   Pass &first = kernel.passes[0], &second = kernel.passes[1];
   const u64 partners = first.dimensions.front().count, length = second.dimensions.front().count;
   const u64 values = std::max(partners * first.lane_length(), length * second.lane_length());
-  if (second.from.format != Format::kPlain || values > kMaxLanes) return false;
+  if (second.reads_twice() || values > kMaxLanes) return false;
   kernel.cluster = cluster_blocks(design, values);
   if (design.variant.skeleton == Skeleton::kCluster && kernel.cluster == 1) return false;
   const u64 together =
       kernel.cluster > 1 ? 1
                          : std::max<u64>(1, std::bit_floor(design.tile_values() * 5 / 4 / values));
   for (Pass& pass : kernel.passes) {
-    pass.phase.group_lanes = static_cast<u32>(together * pass.dimensions.front().count);
-    pass.phase.lanes = static_cast<u32>(divide_up(pass.phase.group_lanes, kernel.cluster));
-    pass.phase.ragged = pass.phase.group_lanes % kernel.cluster != 0;
+    pass.phase.lanes = pass.phase.group_lanes =
+        static_cast<u32>(together * pass.dimensions.front().count);
   }
+  if (kernel.cluster > 1) share_lanes(design, kernel, values);
   first.phase.output.format = second.phase.input.format = Format::kHandoff;
   second.phase.handoff = {.blocks = kernel.cluster,
                           .lanes = first.phase.lanes,
@@ -79,14 +105,41 @@ void tile_trail(const Design& design, KernelDesign& kernel) {
   }
   for (Pass& pass : kernel.passes) {
     Phase& phase = pass.phase;
-    phase.group_lanes = static_cast<u32>(pass.lanes_per_batch());
+    phase.group_lanes = static_cast<u32>(pass.lanes_per_batch() / kernel.groups);
     phase.lanes = std::min(choose_lanes(design, pass, tile_values), phase.group_lanes);
     phase.ragged = phase.group_lanes % phase.lanes != 0;
     kernel.tiles = std::max<u32>(kernel.tiles, divide_up(phase.group_lanes, phase.lanes));
-    phase.input.ring = pass.from.buffer == Buffer::kWorkspace;
-    phase.output.ring = pass.to.buffer == Buffer::kWorkspace;
-    if (&pass != &kernel.passes.front()) phase.input.cache = Cache::kL2;
+    if (design.variant.skeleton == Skeleton::kTrail) {
+      phase.input.ring = pass.from.buffer == Buffer::kWorkspace;
+      phase.output.ring = pass.to.buffer == Buffer::kWorkspace;
+    }
   }
+}
+
+// A relay's first two passes leave the third one's digit alone. So a few values of that digit make
+// a group that can trail by itself, and that fits L2 when the whole row does not.
+KernelDesign start_relay(const Design& design, Pass first, Pass second) {
+  const u64 count = first.dimensions[1].count;
+  const u64 slice_bytes = first.dimensions[0].count * first.length * design.stored_bytes();
+  const bool nearest = design.cyclic() || first.dimensions[1].strides[0] != 0;
+  const u64 least =
+      std::max<u64>(nearest ? design.run_values() : 1, kLeastGroupBytes / slice_bytes);
+  const std::vector<u64> divisors = divisors_of(count);
+  const u64 together = *std::ranges::lower_bound(divisors, std::min(least, count));
+  KernelDesign kernel{.skeleton = Skeleton::kTrail,
+                      .passes = {std::move(first), std::move(second)}};
+  kernel.groups = static_cast<u32>(count / together);
+  if (kernel.groups == 1) return kernel;
+  for (Pass& pass : kernel.passes) {
+    Dimension group = pass.dimensions[1];
+    group.count = kernel.groups;
+    for (u64& stride : group.strides) stride *= together;
+    for (u32& position : group.positions) position *= together;
+    group.prefix *= together;
+    pass.dimensions[1].count = together;
+    pass.dimensions.insert(pass.dimensions.begin() + 2, group);
+  }
+  return kernel;
 }
 
 // Copies the dimensions into the description that the kernel reads.
@@ -153,13 +206,15 @@ bool size_block(const Design& design, KernelDesign& kernel) {
   }
   // The variant's registers are for its own share of values, which other radices miss.
   const u64 share = design.thread_values() * design.value_bytes() / 4;
-  const u64 wanted =
-      std::max<u64>(least_registers, design.variant.registers + data_registers -
-                                         std::min<u64>(share, design.variant.registers));
+  const u64 spare = std::max<u64>(design.variant.registers, share + kSpareRegisters) - share;
   const u64 warps = threads / kWarp;
-  // Rounding up a little is better than leaving most of a block's registers unused.
-  const u64 by_registers = std::min((resident_warps(wanted) + warps / 3) / warps,
-                                    resident_warps(least_registers) / warps);
+  u64 by_registers = resident_warps(data_registers + spare) / warps;
+  // Fewer spare registers are better than a multiprocessor that stands partly empty.
+  const u64 squeezed = std::max<u64>(least_registers, data_registers + spare * 5 / 8);
+  if (5 * by_registers * warps < 4 * resident_warps(share + spare) &&
+      (by_registers + 1) * warps <= resident_warps(squeezed)) {
+    ++by_registers;
+  }
   kernel.threads = static_cast<u32>(threads);
   kernel.shared_bytes = static_cast<u32>(shared);
   kernel.resident = static_cast<u32>(std::max<u64>(
@@ -170,10 +225,11 @@ bool size_block(const Design& design, KernelDesign& kernel) {
   return true;
 }
 
-bool shape_kernel(const Design& design, KernelDesign& kernel) {
+bool shape_kernel(Design& design, KernelDesign& kernel) {
   for (Pass& pass : kernel.passes) {
     if (pass.lanes_per_batch() > kMaxLanes || pass.dimensions.size() > kMaxDimensions) return false;
-    if (kernel.skeleton != Skeleton::kCluster) sort_dimensions(design, pass);
+    if (kernel.skeleton != Skeleton::kCluster)
+      sort_dimensions(design, pass, kernel.groups > 1 ? 2 : 1);
   }
   if (kernel.skeleton == Skeleton::kCluster) {
     if (!tile_cluster(design, kernel)) return false;
@@ -192,16 +248,26 @@ bool shape_kernel(const Design& design, KernelDesign& kernel) {
 
 }  // namespace
 
-bool shape_kernels(Design& design, std::vector<Pass> passes) {
-  // What no later pass reads should leave the caches first.
-  for (Pass& pass : passes) {
-    if (pass.from.format != Format::kHermitian) pass.phase.input.cache = Cache::kStreaming;
-  }
-  passes.back().phase.output.cache = Cache::kStreaming;
+u32 register_limit(const KernelDesign& kernel) {
+  const u64 warps = divide_up(kernel.threads / kWarp * kernel.resident, 4);
+  return std::min<u32>(kMaxRegisters, kRegisterFile / 4 / kWarp / warps / 8 * 8);
+}
 
+bool shape_kernels(Design& design, std::vector<Pass> passes) {
   Skeleton skeleton = design.variant.skeleton;
   if (skeleton == Skeleton::kTile && passes.size() == 2) skeleton = Skeleton::kCluster;
-  if (skeleton == Skeleton::kPasses) {
+  if (skeleton == Skeleton::kRelay) {
+    const auto is_plain = [](const Pass& pass) {
+      return !pass.turns && pass.dimensions.size() == 3;
+    };
+    if (passes.size() < 3 || !is_plain(passes[0]) || !is_plain(passes[1]) || passes[0].closes ||
+        design.workload.spectra != 0 || design.workload.inner_batch > 1) {
+      return false;
+    }
+    design.kernels.push_back(start_relay(design, passes[0], passes[1]));
+    passes.erase(passes.begin(), passes.begin() + 2);
+  }
+  if (skeleton == Skeleton::kPasses || skeleton == Skeleton::kRelay) {
     for (Pass& pass : passes) design.kernels.push_back({.passes = {std::move(pass)}});
   } else {
     if (passes.size() > (skeleton == Skeleton::kCluster ? 2 : kMaxPhases)) return false;

@@ -88,7 +88,6 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char*)
 CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute, int) { return {}; }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction, int, size_t) { return place(blocks); }
 CUresult cuOccupancyMaxActiveClusters(int* clusters, CUfunction, const CUlaunchConfig*) { return place(clusters); }
-CUresult cuLaunchKernel(CUfunction function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, CUstream stream, void**, void**) { return launch(function, stream); }
 CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void**, void**) { return launch(function, config->hStream); }
 CUresult cuMemFree_v2(CUdeviceptr) { return count(dry.live_allocations, -1); }
 CUresult cuMemcpyHtoDAsync_v2(CUdeviceptr, const void*, size_t, CUstream) { return {}; }

@@ -53,6 +53,10 @@ DEVICE T* opaque(T* address) {
   return address;
 }
 
+// Launches never overlap here, and there is no L2.
+DEVICE void follow_earlier_kernels() {}
+DEVICE void prefetch_to_l2(const char*, u32) {}
+
 DEVICE void sync_block() { gpusim::machine->sync_block(); }
 DEVICE void sync_warp() { gpusim::machine->sync_warp(); }
 DEVICE u32 shuffle_xor(u32 value, u32 mask) {
