@@ -2,7 +2,7 @@
 
 import itertools
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import astuple, dataclass, replace
 from enum import StrEnum
@@ -92,14 +92,14 @@ def run_campaign(target: Target, count: int, seed: int, recorded: bool) -> Itera
         yield from pool.map(attempt, chosen)
 
 
-def update_record(trials: Iterable[Trial], targets: Iterable[Target]) -> None:
+def update_record(trials: Iterable[Trial], plantable: Set[str]) -> None:
     """Keeps the case that caught each fault, for as long as the fault can be planted.
 
     A fault that hangs is left out, since it would make the quick sample slow.
     """
     quick = (t for t in trials if HUNG not in t.detail)
     caught = _read_record() | {t.fault.key: astuple(t.witness) for t in quick if t.witness}
-    alive = sorted({fault.key for target in targets for fault in target.faults()} & set(caught))
+    alive = sorted(plantable & set(caught))
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(caught[key])}" for key in alive)
     RECORD.write_text(f'{{"version": {FORMAT_VERSION}, "caught": {{\n{lines}\n}}}}\n', "utf-8")
 

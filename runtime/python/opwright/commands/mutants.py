@@ -29,6 +29,7 @@ def mutants(
     trials: list[Trial] = []
     with tempfile.TemporaryDirectory() as scratch:
         targets: list[Target] = [Kernels(Path(scratch)), Emitters(Path(scratch))]
+        plantable = {fault.key for target in targets for fault in target.faults()}
         for target in (target for target in targets if target.library in chosen):
             for trial in run_campaign(target, count, seed, recorded=quick):
                 trials.append(trial)
@@ -37,7 +38,7 @@ def mutants(
                 if trial.fate is Fate.SURVIVED:
                     console.print(f"  {fault.key}", soft_wrap=True)
                 if record:
-                    update_record(trials, targets)
+                    update_record(trials, plantable)
     console.print(_table(trials))
     if not trials or any(trial.fate is Fate.SURVIVED for trial in trials):
         raise typer.Exit(1)
