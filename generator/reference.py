@@ -56,6 +56,13 @@ _OPERATORS: Mapping[type[ast.AST], Callable[..., Any]] = {
 Reference = Callable[[Mapping[str, Any]], Any]
 
 
+class BadReferenceError(Exception):
+    """A spec's reference is well formed, but NumPy cannot work it out on a case's values."""
+
+    def __init__(self, text: str, cause: object) -> None:
+        super().__init__(f"the reference `{text.strip()}` fails: {cause}; correct it in its spec")
+
+
 def compile_reference(text: str, names: Collection[str]) -> Reference:
     """Checks `text`, and returns a function of a mapping that gives each of `names` a value.
 
@@ -113,7 +120,14 @@ def compile_reference(text: str, names: Collection[str]) -> Reference:
 
     reference = convert(parse_syntax(text))
     raise_any(faults)
-    return reference
+
+    def evaluate(values: Mapping[str, Any]) -> Any:
+        try:
+            return reference(values)
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise BadReferenceError(text, error) from error
+
+    return evaluate
 
 
 def _numpy_advice(name: str) -> str:

@@ -13,6 +13,8 @@ from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
+from opwright.generator.reference import BadReferenceError
+
 Item = TypeVar("Item")
 
 # Where the harness fills the cores itself, the threads of NumPy's BLAS only get in the way.
@@ -124,6 +126,8 @@ def serve() -> None:
         try:
             for item in run():
                 connection.send(item)
+        except BadReferenceError as error:
+            connection.send(WorkerLostError(str(error)))
         except Exception as error:
             connection.send(WorkerLostError(f"{error!r}\n{traceback.format_exc()}"))
         else:

@@ -1,6 +1,7 @@
 """libane's ops as the manifest lists them, and one use of an op with its sizes and weights."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +14,7 @@ from pydantic import BaseModel
 from opwright import paths
 from opwright.generator.ane import blocks
 from opwright.generator.ane.model import Kind, Weight
-from opwright.generator.reference import Reference
+from opwright.generator.reference import BadReferenceError, Reference
 
 Array = NDArray[Any]
 Shape = tuple[int, int]
@@ -101,6 +102,9 @@ class Use:
         values = {**self.sizes, **scalars, **operands}
         with np.errstate(all="ignore"):
             result = _compiled(self.op.reference, *values)(values)
+        if np.size(result) != math.prod(self.output_shape):
+            cause = f"its shape is {np.shape(result)}, and the output's is {self.output_shape}"
+            raise BadReferenceError(str(self.op.reference), cause)
         return np.asarray(result, np.float64).reshape(self.output_shape)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from opwright.generator import expression
 from opwright.generator.expression import FormulaError
-from opwright.generator.reference import compile_reference
+from opwright.generator.reference import BadReferenceError, compile_reference
 
 SPELLINGS = {"add": "({0} + {1})", "mul": "{0} {1}", "neg": "-{0}", "and": "[{0} & {1}]"}
 SPELLINGS |= {"lt": "{0} < {1}", "select": "{0} ? {1} : {2}", "exp": "e^{0}", "pow": "{0}^{1}"}
@@ -100,5 +100,5 @@ def test_a_reference_means_what_numpy_does(text, expected):
 
 @pytest.mark.parametrize("text", ["x**x**x", "1 << x**9", "(0,) * x**9", "'ab' * x**9"])
 def test_a_reference_cannot_grow_without_end(text):
-    with pytest.raises((OverflowError, TypeError), match="a reference"):
+    with pytest.raises(BadReferenceError, match=r"fails: .*a reference"):
         reference(text, 1000)
