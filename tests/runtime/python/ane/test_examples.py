@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -6,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from opwright import paths
+from opwright.harness.ane.ops import manifest_ops
 from opwright.harness.simulators import ane as simulator
 
 EXAMPLES = paths.SOURCE / "examples"
@@ -25,6 +27,23 @@ def test_the_c_example_runs_and_finds_blas_without_python(tmp_path):
     assert "y[0] is exactly 3" in output
     assert "dispatch 0" in output
     assert "BLAS: built-in" not in output
+
+
+MANUAL = (paths.SOURCE / "docs/libane.md").read_text()
+
+
+def test_the_manuals_example_runs():
+    [code] = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
+    exec(code, names := {})
+    assert names["y"].shape == (768, 64)
+
+
+def test_the_manual_lists_the_ops_without_mil():
+    [row] = (line for line in MANUAL.splitlines() if "| Always:" in line)
+    without_mil = {
+        op.name.upper() for op in manifest_ops().values() if op.cpu_only and op.reference
+    }
+    assert set(re.findall(r"`(\w+)`", row)) == without_mil
 
 
 @pytest.fixture(scope="module")
