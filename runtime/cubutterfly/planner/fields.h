@@ -1,10 +1,10 @@
-// The host's arithmetic for tables: complex numbers in extended precision, and residues.
+// The host's arithmetic for tables: complex numbers in a wider type than they are stored in, and
+// residues.
 #pragma once
 
 #include <array>
 #include <bit>
 #include <cmath>
-#include <cstring>
 #include <numbers>
 #include <vector>
 
@@ -16,20 +16,19 @@ namespace cubutterfly {
 
 template <class T>
 void append_bytes(std::vector<std::byte>& bytes, T value) {
-  bytes.resize(bytes.size() + sizeof value);
-  std::memcpy(bytes.data() + bytes.size() - sizeof value, &value, sizeof value);
+  const auto piece = std::bit_cast<std::array<std::byte, sizeof value>>(value);
+  bytes.insert(bytes.end(), piece.begin(), piece.end());
 }
 
+template <class Stored, class Wide>
 struct ComplexField {
   struct Element {
-    long double real = 0, imaginary = 0;
+    Wide real = 0, imaginary = 0;
   };
   // exp(-2 pi i / order)
   struct Root {
     u64 order;
   };
-
-  bool doubles;
 
   Element add(Element a, Element b) const { return {a.real + b.real, a.imaginary + b.imaginary}; }
 
@@ -38,25 +37,20 @@ struct ComplexField {
             a.real * b.imaginary + a.imaginary * b.real};
   }
 
-  Element reciprocal(u64 count) const { return {1.0L / count, 0}; }
+  Element reciprocal(u64 count) const { return {Wide{1} / count, 0}; }
 
   // Whole quarter turns come off first, so that 1, i, -1 and -i are exact.
   Element power(Root root, u64 exponent) const {
     const u64 quarters = 4 * exponent / root.order, rest = 4 * exponent % root.order;
-    const long double angle = std::numbers::pi_v<long double> / 2 * rest / root.order;
+    const Wide angle = std::numbers::pi_v<Wide> / 2 * rest / root.order;
     Element value{std::cos(angle), -std::sin(angle)};
     for (u64 turn = 0; turn < quarters % 4; ++turn) value = {value.imaginary, -value.real};
     return value;
   }
 
   void append_factor(std::vector<std::byte>& bytes, Element value) const {
-    if (doubles) {
-      append_bytes(
-          bytes, std::array{static_cast<double>(value.real), static_cast<double>(value.imaginary)});
-    } else {
-      append_bytes(bytes,
-                   std::array{static_cast<float>(value.real), static_cast<float>(value.imaginary)});
-    }
+    append_bytes(bytes,
+                 std::array{static_cast<Stored>(value.real), static_cast<Stored>(value.imaginary)});
   }
 };
 

@@ -222,9 +222,10 @@ void fill_cyclic(Design& design, const Field& field, std::vector<std::byte>& byt
 }
 
 // Bin k's factor is -i w^k / 2, or for the inverse i w^-k, where w has the signal's order.
-void fill_mirror(const ComplexField& field, Mirror& mirror, std::vector<std::byte>& bytes) {
-  const Powers<ComplexField> powers(field, {u64{mirror.pairs} * 2});
-  const auto table = [&](u64 last, u64 step, ComplexField::Element times) {
+template <class Field>
+void fill_mirror(const Field& field, Mirror& mirror, std::vector<std::byte>& bytes) {
+  const Powers<Field> powers(field, {u64{mirror.pairs} * 2});
+  const auto table = [&](u64 last, u64 step, typename Field::Element times) {
     const u64 offset = start_table(bytes);
     for (u64 k = 0; k <= last; k += step) {
       field.append_factor(bytes, field.multiply(powers.at(k, mirror.inverse), times));
@@ -233,6 +234,18 @@ void fill_mirror(const ComplexField& field, Mirror& mirror, std::vector<std::byt
   };
   mirror.table = table(std::min(mirror.pairs, kFineMirrors), 1, {0, mirror.inverse ? 1 : -0.5});
   if (mirror.pairs > kFineMirrors) mirror.coarse_table = table(mirror.pairs, kFineMirrors, {1, 0});
+}
+
+template <class Field>
+void fill_complex(Design& design, const Field& field, std::vector<std::byte>& bytes) {
+  using Root = typename Field::Root;
+  fill_cyclic(design, field, bytes,
+              [](const Axis& axis) { return std::pair{Root{axis.length}, Root{axis.size}}; });
+  for (KernelDesign& kernel : design.kernels) {
+    for (Pass& pass : kernel.passes) {
+      if (pass.phase.mirror.pairs != 0) fill_mirror(field, pass.phase.mirror, bytes);
+    }
+  }
 }
 
 Prime fill_modular(Design& design, const Modulus& modulus, std::vector<std::byte>& bytes) {
@@ -298,16 +311,10 @@ Tables build_tables(Design& design) {
       tables.stride = start_table(bytes);
       tables.bytes.insert(tables.bytes.end(), bytes.begin(), bytes.end());
     }
+  } else if (design.cyclic() && design.value_bytes() == 16) {
+    fill_complex(design, ComplexField<double, long double>{}, tables.bytes);
   } else if (design.cyclic()) {
-    const ComplexField field{.doubles = design.value_bytes() == 16};
-    fill_cyclic(design, field, tables.bytes, [](const Axis& axis) {
-      return std::pair{ComplexField::Root{axis.length}, ComplexField::Root{axis.size}};
-    });
-    for (KernelDesign& kernel : design.kernels) {
-      for (Pass& pass : kernel.passes) {
-        if (pass.phase.mirror.pairs != 0) fill_mirror(field, pass.phase.mirror, tables.bytes);
-      }
-    }
+    fill_complex(design, ComplexField<float, double>{}, tables.bytes);
   } else {
     for (KernelDesign& kernel : design.kernels) {
       for (Pass& pass : kernel.passes) fill_bitwise(design, pass, tables.bytes);
