@@ -19,7 +19,8 @@ def rounded(value: Value, dtype: str) -> Value:
         return value
     with np.errstate(all="ignore"):
         exact = np.asarray(value).astype(DTYPES[dtype], copy=False)
-    return exact.astype(np.float32) if dtype == "fp16" else exact
+    # BLAS sums in an order that follows the strides, and a result must depend on values alone.
+    return exact.astype(np.float32, order="C") if dtype == "fp16" else exact
 
 
 def as_type(array: Array, declared: Type) -> Array:

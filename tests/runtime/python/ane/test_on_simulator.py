@@ -126,6 +126,19 @@ def check_whole_graphs_agree_across_back_ends():
                 np.testing.assert_allclose(result, exact[tensor], rtol=0, atol=allowed)
 
 
+def check_a_product_rounds_alike_behind_a_fused_transpose():
+    random = np.random.default_rng(0)
+    graph = ane.Graph()
+    turned = graph.transpose(graph.add_input("x", [1, 48, 1, 48]))
+    graph.mark_output(graph.matmul(turned, random.standard_normal((48, 16))))
+    with dispatching(3 * 16, "ane"):
+        fused = graph.compile()
+        graph.set_fusion(False)
+        unfused = graph.compile()
+        for x in random.standard_normal((16, 48, 48)):
+            assert np.array_equal(fused(x), unfused(x))
+
+
 def check_nothing_leaks():
     ane.cache_flush()
     gc.collect()
@@ -141,6 +154,7 @@ def test_ops_graphs_and_products_use_the_ane(simulate):
         check_products,
         check_a_plan_runs_as_raw_mil,
         check_whole_graphs_agree_across_back_ends,
+        check_a_product_rounds_alike_behind_a_fused_transpose,
         check_nothing_leaks,
     )
 
