@@ -28,7 +28,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra)
 if(OPWRIGHT_SANITIZE)
-  add_compile_options(-fsanitize=${OPWRIGHT_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
+  add_compile_options(-fsanitize=${OPWRIGHT_SANITIZE} -fno-sanitize-recover=all -g1)
   add_link_options(-fsanitize=${OPWRIGHT_SANITIZE})
 endif()
 

@@ -33,7 +33,8 @@ sanitize-%: $(TEST_TOOLS) gen
 	cmake -S . -B build/$* -G Ninja -DCMAKE_BUILD_TYPE=None -DOPWRIGHT_SANITIZE=$$OPWRIGHT_SANITIZE \
 	  --log-level=WARNING $(CMAKE_ARGS) && \
 	cmake --build build/$* && \
-	$(PYTHON) -m pytest -m sanitized $$(grep -rl --include='test_*.py' mark.sanitized tests) $(ARGS)
+	$(PYTHON) -m pytest -n auto -m sanitized $$(grep -rl --include='test_*.py' mark.sanitized tests) \
+	  $(ARGS)
 
 lint: $(TEST_TOOLS)
 	$(OPWRIGHT) gen --check
@@ -72,4 +73,4 @@ clean:
 .venv/installed-%: pyproject.toml | .venv/bin/python
 	$(PYTHON) -m pip install --quiet --editable '.[$*]' --config-settings=wheel.cmake=false \
 	  $(if $(filter test,$*),--no-compile)
-	touch $@
+	touch $@ .venv/installed-build

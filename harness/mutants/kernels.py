@@ -21,6 +21,7 @@ from opwright.harness.simulators import native
 from opwright.harness.suites import Selection, Suite
 
 _OPERAND = r"[a-z]\w*(?:\[\w+\])?(?:\.part\[\w+\])?"
+_CONDITION = r"\((?:[^()]|\([^()]*\))*\)"
 _RULES = (
     Rule("dropped barrier", r"\b(?:sync_\w+|cluster_wait|await)\(.*\);", "{}"),
     Rule("flipped sign", r"(?<=[\w\])]) - (?=[\w(])", " + "),
@@ -32,7 +33,7 @@ _RULES = (
     Rule("swapped operands", r"\.part\[1\](?= \*)", ".part[0]"),
     Rule("missing reduction", r"\bbelow\(([^()]*|\w+\([^()]*\)), [^(),]*\)(?= *[;:]|$)", r"\1"),
     Rule("missing reduction", r" \+ \(\w+ < \w+ \? prime : 0\)", ""),
-    Rule("dropped step", r"^( *if (?:constexpr )?\(.*?\)) (?!return \S)[^{]*;$", r"\1 {}"),
+    Rule("dropped step", rf"^( *if (?:constexpr )?{_CONDITION}) (?!return \S)[^{{]*;$", r"\1 {}"),
     Rule("wrong constant", r"\b0\.\d{8,}", lambda match: repr(float(match[0]) * 1.0001)),
 )
 _MOST_SUSPECTS = 60
@@ -64,7 +65,7 @@ class Kernels:
         lines = fault.path.read_text(encoding="utf-8").splitlines()
         lines[fault.line - 1] = fault.mutated
         (folder / fault.path.name).write_text("\n".join([*lines, ""]), encoding="utf-8")
-        cache = str(folder / "cache")
+        cache = tempfile.mkdtemp(dir=self._scratch)
         return {"OPWRIGHT_GPU_HEADERS": str(folder), "CUBUTTERFLY_KERNEL_CACHE": cache}
 
     def suites(self, subject: Subject) -> Sequence[Suite]:

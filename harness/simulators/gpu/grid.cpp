@@ -19,6 +19,8 @@ constexpr size_t kMaxSharedBytes = 256 << 10;
 constexpr size_t kStackBytes = (256 << 10) + 17 * 64;
 // More clusters than this become resident only when all the others are waiting.
 constexpr size_t kUsualClusters = 3;
+// One block in so many stops in mid-run until no other can go on, which shows a missing wait.
+constexpr size_t kStragglerOdds = 4;
 
 struct Block;
 struct Cluster;
@@ -107,6 +109,8 @@ class Grid {
       wake_awaiters();
       if (Block* block = pick_block()) {
         give_turn(*block);
+      } else if (straggler_) {
+        straggler_ = nullptr;
       } else if (!admit()) {
         fault_ = describe_deadlock();
       }
@@ -170,7 +174,7 @@ class Grid {
     for (size_t step = 0, start = random_below(count); step < count; ++step) {
       const size_t at = (start + step) % count;
       Block& block = resident_[at / launch_.cluster]->blocks[at % launch_.cluster];
-      if (!block.ready.empty()) return &block;
+      if (!block.ready.empty() && &block != straggler_) return &block;
     }
     return nullptr;
   }
@@ -187,7 +191,10 @@ class Grid {
       thread->fiber.resume();
       running_ = nullptr;
     }
-    if (block.barrier.expected == 0) retire(block);
+    if (block.barrier.expected == 0) return retire(block);
+    if (!straggler_ && !block.ready.empty() && random_below(kStragglerOdds) == 0) {
+      straggler_ = &block;
+    }
   }
 
   void retire(Block& block) {
@@ -320,6 +327,7 @@ class Grid {
   unsigned first_cluster_, cluster_stride_, admitted_ = 0;
   std::vector<std::unique_ptr<Cluster>> resident_;
   std::vector<Awaiter> awaiters_;
+  const Block* straggler_ = nullptr;
   Thread* running_ = nullptr;
   bool turn_over_ = false;
   std::optional<std::string> fault_;

@@ -66,7 +66,8 @@ EXPORT nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
   for (const auto& [name, text] : program->files) folder.write(name, text);
   // `make mutants` plants its faults in copies of the headers.
   if (const char* copies = std::getenv("OPWRIGHT_GPU_HEADERS")) {
-    std::filesystem::copy(copies, folder.path(), std::filesystem::copy_options::overwrite_existing);
+    using enum std::filesystem::copy_options;
+    std::filesystem::copy(copies, folder.path(), recursive | overwrite_existing);
   }
   run_compiler(folder.path(), std::span(options, option_count));
   program->log = folder.read("log");

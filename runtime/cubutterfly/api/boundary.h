@@ -1,6 +1,8 @@
 // What every entry point shares: the opaque types, checks of arguments, and the exception barrier.
 #pragma once
 
+#include <cstring>
+
 #include "error.h"
 #include "plan.h"
 
@@ -34,6 +36,14 @@ template <class Object>
 Object* require_pointer(Object* pointer, const char* name) {
   require(pointer != nullptr, "the argument `", name, "` is null");
   return pointer;
+}
+
+// C lets a caller pass any int for an enum, so the value is read as one until it is checked.
+int code_of(const auto& value) {
+  static_assert(sizeof value == sizeof(int));
+  int code;
+  std::memcpy(&code, &value, sizeof code);  // bit_cast would load it as the enum
+  return code;
 }
 
 #define NON_NULL(argument) ::cubutterfly::require_pointer(argument, #argument)

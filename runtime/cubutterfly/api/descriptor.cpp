@@ -1,6 +1,5 @@
 // The calls on descriptors. Each checks all its arguments first, so a failed one changes nothing.
 #include <algorithm>
-#include <bit>
 #include <cmath>
 
 #include "api/boundary.h"
@@ -11,9 +10,6 @@ using namespace cubutterfly;
 namespace {
 
 constexpr size_t kMaxListLength = 1 << 16;
-
-// C lets a caller pass any int for an enum, so the value is read as one until it is checked.
-int code_of(const auto& value) { return std::bit_cast<int>(value); }
 
 template <class Enum>
 Enum in_range(const Enum& value, Enum last, const char* name) {

@@ -1,5 +1,4 @@
 // The calls on the library itself and on handles.
-#include <bit>
 #include <tuple>
 
 #include "api/boundary.h"
@@ -10,7 +9,7 @@ const char* cubutterflyGetStatusString(cubutterflyStatus_t status) {
   constexpr const char* kDescriptions[] = {"success",       "invalid value",     "invalid type",
                                            "not supported", "allocation failed", "CUDA error",
                                            "backend error", "internal error"};
-  const auto code = std::bit_cast<unsigned>(status);
+  const unsigned code = code_of(status);
   return code < std::size(kDescriptions) ? kDescriptions[code] : "unknown status";
 }
 

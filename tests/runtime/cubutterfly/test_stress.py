@@ -40,4 +40,5 @@ def test_the_library_survives(program, job, dry_environment, tmp_path):
         capture_output=True,
         text=True,
     )
-    assert (result.returncode, result.stdout, result.stderr) == (0, f"survived {job}\n", "")
+    assert result.stderr == ""
+    assert (result.returncode, result.stdout) == (0, f"survived {job}\n")
