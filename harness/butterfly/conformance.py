@@ -24,7 +24,16 @@ from opwright.harness.suites import Job, Selection, SelectionError, Suite
 
 Check = Callable[[Case], Iterable[Result]]
 
-DEFAULT_GROUPS = ("variants", "skeletons", "crowds", "lengths", "codelets", "profiles", "oracles")
+DEFAULT_GROUPS = (
+    "variants",
+    "skeletons",
+    "crowds",
+    "lengths",
+    "codelets",
+    "corners",
+    "profiles",
+    "oracles",
+)
 FULL_GROUPS = ("huge", *DEFAULT_GROUPS, "lowerings", "features")
 
 

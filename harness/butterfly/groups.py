@@ -135,13 +135,24 @@ def codelets(scope: Scope) -> Iterator[Candidates]:
     # A thread with few registers would split a large radix in two.
     roomy = sorted(scope.variants, key=lambda variant: -variant.registers)
     tiles = [v for v in roomy if (v.skeleton, v.method) == ("tile", "direct")]
-    fourier = [op for op in ops if (op.ring, op.coefficient) == ("complex", "root")]
+    fourier = list(filter(_is_fourier, ops))
     users = [(op, RADICES) for op in fourier[:1]] + [(op, op.paley_orders) for op in ops]
     for op, orders in users:
         dealer = Dealer(scope, op, "codelets")
         single = min(op.types, key=lambda element: abs(element.precision_bits - 24))
         if fitting := [variant for variant in tiles if _fits(variant, op)]:
             yield from (dealer.deal([(n,)], [], fitting, element=single) for n in orders)
+
+
+def corners(scope: Scope) -> Iterator[Candidates]:
+    """Shapes that take a path of the Fourier kernels which a sample would seldom meet."""
+    for op in filter(_is_fourier, scope.ops):
+        dealer = Dealer(scope, op, "corners")
+        yield dealer.deal([(17 * 17,)])  # twiddles for a radix just past a square
+        for chosen in ([], ["inverse"]):
+            yield dealer.deal([(2 * 107,)], chosen)  # Bluestein, at half the length if real
+        if trails := _families(scope, op).get(("trail", "direct")):
+            yield dealer.deal([(625, 15)], [], trails)  # packed rows in a last, partial tile
 
 
 def powers(scope: Scope) -> Iterator[Candidates]:
@@ -194,7 +205,7 @@ def sanitizer(scope: Scope) -> Iterator[Candidates]:
 GROUPS: Mapping[str, Callable[[Scope], Iterable[Candidates]]] = {
     group.__name__: group
     for group in (
-        *(variants, skeletons, crowds, lengths, codelets, profiles),
+        *(variants, skeletons, crowds, lengths, codelets, corners, profiles),
         *(huge, lowerings, features),
         *(powers, sweep, sanitizer),
     )
@@ -210,6 +221,10 @@ def _one_op_each(
 
 def _powers_of_two(op: Op) -> list[Shape]:
     return [(2**bits,) for bits in range(31 if op.ring == "modular" else 28)]
+
+
+def _is_fourier(op: Op) -> bool:
+    return (op.ring, op.coefficient) == ("complex", "root")
 
 
 def _fits(variant: Variant, op: Op) -> bool:
