@@ -19,8 +19,9 @@ constexpr size_t kMaxSharedBytes = 256 << 10;
 constexpr size_t kStackBytes = (256 << 10) + 17 * 64;
 // More clusters than this become resident only when all the others are waiting.
 constexpr size_t kUsualClusters = 3;
-// One block in so many stops in mid-run until no other can go on, which shows a missing wait.
-constexpr size_t kStragglerOdds = 4;
+// Now and then a block stalls, which shows a missing wait. It goes on when no other can, or when
+// so many more clusters have started.
+constexpr unsigned kStragglerOdds = 4, kStallClusters = 48;
 
 struct Block;
 struct Cluster;
@@ -107,6 +108,7 @@ class Grid {
     while (!fault_ && (admitted_ < clusters_ || !resident_.empty())) {
       while (resident_.size() < kUsualClusters && admit()) continue;
       wake_awaiters();
+      if (admitted_ >= stall_end_) straggler_ = nullptr;
       if (Block* block = pick_block()) {
         give_turn(*block);
       } else if (straggler_) {
@@ -194,6 +196,7 @@ class Grid {
     if (block.barrier.expected == 0) return retire(block);
     if (!straggler_ && !block.ready.empty() && random_below(kStragglerOdds) == 0) {
       straggler_ = &block;
+      stall_end_ = admitted_ + kStallClusters;
     }
   }
 
@@ -328,6 +331,7 @@ class Grid {
   std::vector<std::unique_ptr<Cluster>> resident_;
   std::vector<Awaiter> awaiters_;
   const Block* straggler_ = nullptr;
+  unsigned stall_end_ = 0;
   Thread* running_ = nullptr;
   bool turn_over_ = false;
   std::optional<std::string> fault_;
