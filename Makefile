@@ -68,9 +68,8 @@ clean:
 .venv/bin/python:
 	python3 -m venv .venv
 
-# The libraries are built by `make build`, so the editable install skips CMake. The tests import
-# little of their large oracles, so compiling those to bytecode is left until then.
+# The libraries are built by `make build`, so the editable install skips CMake. Most modules of
+# the dependencies are never imported, so compiling them to bytecode is left until then.
 .venv/installed-%: pyproject.toml | .venv/bin/python
-	$(PYTHON) -m pip install --quiet --editable '.[$*]' --config-settings=wheel.cmake=false \
-	  $(if $(filter test,$*),--no-compile)
+	$(PYTHON) -m pip install --quiet --no-compile --editable '.[$*]' --config-settings=wheel.cmake=false
 	touch $@ .venv/installed-build
