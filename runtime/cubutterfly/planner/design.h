@@ -1,7 +1,7 @@
 // What the planner decides for one variant on one workload, step by step:
 // passes.cpp splits the axes into passes, tiling.cpp shapes them into rounds and kernels,
-// caching.cpp sets how they use L2, banks.cpp pads shared memory, tables.cpp computes the
-// constants, and launches.cpp schedules it.
+// blocks.cpp sizes their blocks, caching.cpp sets how they use L2, banks.cpp pads shared memory,
+// tables.cpp computes the constants, and launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
@@ -148,7 +148,6 @@ struct Design {
 // Each step gives nothing, or false, where the variant is not legal.
 std::optional<std::vector<Pass>> split_into_passes(Design& design);
 bool shape_kernels(Design& design, std::vector<Pass> passes);
-u32 register_limit(const KernelDesign& kernel);  // of a thread, with all blocks resident
 void plan_caching(Design& design);
 void pad_shared_memory(const Design& design, KernelDesign& kernel);
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cmath>
 
+#include "planner/blocks.h"
 #include "planner/radices.h"
 #include "planner/rounds.h"
 
@@ -72,8 +73,8 @@ constexpr double kTableMisses = 2.75;    // for each L2's worth of a spectrum
 constexpr double kTrailMisses = 2.67;    // for each L2's worth of a group
 constexpr double kWarmShare = 0.468;     // of L2, which small work finds still there
 constexpr double kClusterGaps = 0.0801;  // in a multiprocessor's time, for each block of a cluster
-constexpr double kImbalance = 0.511;
-constexpr double kSharpness = 4.68;  // of the maximum over the resources
+constexpr double kImbalance = 0.511;     // how much it matters that warps do not divide by four
+constexpr double kSharpness = 4.68;      // of the maximum over the resources
 
 // What one block asks for in one phase.
 struct Demand {
