@@ -9,6 +9,7 @@ import numpy as np
 
 from opwright.generator.butterfly.paley import paley_matrix
 from opwright.generator.butterfly.reference import ButterflyReference
+from opwright.generator.reference import BadReferenceError
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.elements import Array
 from opwright.harness.butterfly.residues import Residues, dft
@@ -110,7 +111,11 @@ class _Axis:
         term = self.reference.term(self.direction)
         assert term, "the generator checks that a reference has a term or a whole"
         terms = _unwrap(term(names | {"x": _wrap(x, self.prime), "j": j, "k": k}))
-        terms = np.broadcast_to(terms, np.broadcast_shapes(x.shape, j.shape, k.shape))
+        shape = np.broadcast_shapes(x.shape, j.shape, k.shape)
+        try:
+            terms = np.broadcast_to(terms, shape)
+        except ValueError:
+            raise self._misshapen(f"{self.direction}_term", terms, shape) from None
         return terms.astype(x.dtype, copy=False) if self.case.op.ring == "wrapping" else terms
 
     def transform(self, x: Array) -> Array:
@@ -118,10 +123,18 @@ class _Axis:
         rows = np.moveaxis(x, position, -1)
         if whole := self.reference.whole(self.direction):
             values = {"x": _wrap(rows, self.prime), "j": np.arange(self.length)}
-            rows = _unwrap(whole(self.names() | values))
+            shape, rows = rows.shape, _unwrap(whole(self.names() | values))
+            # Only a real signal and its spectrum differ in length.
+            kept = slice(-1 if self.case.op.real_signal else None)
+            if np.shape(rows)[kept] != shape[kept]:
+                raise self._misshapen(self.direction, rows, shape)
         else:
             rows = self._by_digits(rows.reshape(-1, self.length)).reshape(rows.shape)
         return np.moveaxis(rows, -1, position)
+
+    def _misshapen(self, key: str, result: Array, shape: Sequence[int]) -> BadReferenceError:
+        cause = f"its shape is {np.shape(result)}, and should be {shape}"
+        return BadReferenceError(getattr(self.reference, key), cause)
 
     def _by_digits(self, rows: Array) -> Array:
         """Sums the terms of a short transform along each digit of the index, lowest first."""

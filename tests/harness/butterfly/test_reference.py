@@ -10,6 +10,7 @@ import sympy
 from opwright import paths
 from opwright.generator.butterfly.paley import paley_matrix
 from opwright.generator.butterfly.reference import ButterflyReference
+from opwright.generator.reference import BadReferenceError
 from opwright.harness.butterfly import reference
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.features import dress
@@ -132,3 +133,13 @@ def test_primes_agree_with_sympy():
     for number in [*range(2000), 3215031751, 3825123056546413051, *range(2**64 - 100, 2**64)]:
         assert is_prime(number) == sympy.isprime(number)
     assert prime_below(2**62, 2) == sympy.prevprime(2**62)
+
+
+@pytest.mark.parametrize(
+    "keys", [{"forward": "np.sum(x)"}, {"forward": "x[..., 1:]"}, {"forward_term": "bits(j)"}]
+)
+def test_a_reference_of_the_wrong_shape_is_named(case, keys):
+    sound = case("subset_zeta", "uint32 8")
+    broken = replace(sound, op=replace(sound.op, reference=ButterflyReference(**keys)))
+    with pytest.raises(BadReferenceError, match=r"the reference `.*` fails: its shape is"):
+        transform(broken, range(8))
