@@ -2,6 +2,8 @@
 
 import pytest
 
+from opwright.harness.simulators import gpu
+
 FFT, NTT = ("FFT", "COMPLEX_FP32"), ("NTT", "UINT64")
 ROWS = (*FFT, (4096,), 100)
 EMBEDDED, INVERSE = {"LengthMode": 1}, {"Direction": (1, 1)}
@@ -147,3 +149,40 @@ def test_measure_without_room_for_its_trial_data(api, dry):
     dry.memory_is_full = True
     with pytest.raises(api.Refusal, match=r"ALLOC_FAILED.*trial data"):
         api.plan("FWHT", "FP32", measure=True)
+
+
+@pytest.mark.parametrize(
+    ("length", "batch", "source"),
+    [
+        (4096, 16384, "MEASURED_TABLE"),
+        (4096, 50000, "MEASURED_TABLE"),
+        (4096, 16, "STATIC_MODEL"),
+        (4000, 16384, "STATIC_MODEL"),
+    ],
+)
+def test_a_measured_winner_serves_its_shape_at_any_large_batch(api, dry, length, batch, source):
+    profile = gpu.profiles()["h100"]
+    dry.major, dry.multiprocessors = 9, profile.multiprocessors
+    plan = api.plan(shape=(length,), batch=batch)
+    assert plan.source == source
+    assert ("workload-profile-miss" in api.events()) == (source == "STATIC_MODEL")
+    if source == "MEASURED_TABLE":
+        workload = ("fft", "complex_fp32", (length,))
+        winners = (
+            w.variant for w in profile.winners if (w.operator, w.storage, w.shape) == workload
+        )
+        assert plan.name == next(winners)
+
+
+@pytest.mark.parametrize(
+    ("length", "batch", "skeleton"),
+    [
+        (2**10, 2**16, "tile"),
+        (2**15, 2**11, "cluster"),
+        (2**19, 2**7, "trail"),
+        (2**24, 4, "relay"),
+        (2**18, 1, "passes"),
+    ],
+)
+def test_the_model_gives_an_h100_the_skeleton_that_suits_the_row(simulate, length, batch, skeleton):
+    assert simulate("h100").algorithms(shape=(length,), batch=batch)[0].startswith(skeleton)
