@@ -120,9 +120,8 @@ def misfits(op: AneOp) -> Iterator[Problem]:
     if traits.inputs not in (None, len(op.inputs)):
         way_out = f"{op.kind} ops take {traits.inputs}"
         yield op.problem("inputs", reason=f"there are {len(op.inputs)} inputs", way_out=way_out)
-    if op.single and len(op.inputs) > 2:
-        reason = "libane_execute2 passes two inputs at most"
-        yield op.problem("single", reason=reason, way_out="remove it")
+    if op.single and (reason := _why_not_single(op)):
+        yield op.problem("single", reason=reason, way_out="remove it, and run the op in a graph")
     yield from _weight_misfits(op, traits)
     yield from _name_clashes(op)
     axes = list(range(len(op.view)))
@@ -130,6 +129,19 @@ def misfits(op: AneOp) -> Iterator[Problem]:
         yield op.problem("order", reason="not an order of the view", way_out=f"permute {axes}")
     if op.keep and len(op.keep) != len(axes):
         yield op.problem("keep", reason="does not match the view", way_out="give each axis one")
+
+
+def _why_not_single(op: AneOp) -> str | None:
+    """libane_compile takes one shape, from which its callers size every buffer."""
+    if len(op.inputs) > 2:
+        return "libane_execute2 passes two inputs at most"
+    if op.kind == "contraction" and len(op.weights) > 1:
+        return "libane_compile takes a contraction's matrix alone, with no bias"
+    if op.kind in ("reduction", "concatenation") or op.keep:
+        return "libane_compile needs an output with as many elements as an input"
+    if {"N", "T"} & set(op.output or ()):
+        return "libane_compile has no argument for an output shape that the caller chooses"
+    return None
 
 
 def _weight_misfits(op: AneOp, traits: Traits) -> Iterator[Problem]:

@@ -86,6 +86,8 @@ def test_text_from_a_spec_stays_text(render):
 
 
 SCALAR = [{"name": "alpha", "shape": "scalar"}]
+BIASED = [{"name": "w", "shape": "[C,N]"}, {"name": "b", "shape": "[N]"}]
+SINGLE = {"single": True, "formula": None, "cases": [{"C": 16, "S": 16}]}
 LAYOUT = {
     "kind": "layout",
     "formula": None,
@@ -132,6 +134,12 @@ LONG = "\n".join(["x = " + " + ".join(f"abs(x + {k})" for k in range(20))] * 12 
         ({"weights": SCALAR, "cases": [{"alpha": 1, "alfa": 1}]}, r"`alfa`\n.*mean `alpha`"),
         ({"requires": [{"holds": "D > 1", "way_out": "no"}]}, "requires: unknown name `D`"),
         (LAYOUT | {"order": [1, 1]}, "not an order of the view"),
+        ({"single": True, "inputs": ["a", "b", "c"]}, "single: .*two inputs at most"),
+        ({"single": True, "kind": "reduction", "formula": "sum(x)"}, "single: .*as many elements"),
+        (SINGLE | {"kind": "concatenation", "inputs": ["x", "y"]}, "single: .*as many elements"),
+        (SINGLE | {"kind": "contraction", "weights": BIASED}, "single: .*no bias"),
+        (SINGLE | LAYOUT | {"keep": ["1", "S"]}, "single: .*as many elements"),
+        (SINGLE | LAYOUT | {"output": ["N", "T"]}, "single: .*the caller chooses"),
         ({"kind": "alias", "of": "gleu", "formula": None, "reference": None}, "mean `gelu`"),
         ({"functions": {"loop": {"formula": "loop(x)"}}}, "a function cannot call itself"),
         ({"functions": {"exp": {"formula": "x"}}}, "the name is built in"),
