@@ -31,9 +31,6 @@ class Rulebook:
             raise ValueError(f"unknown chip `{name}`; {suggest(name, self.chips)}")
         return self.chips[name.lower()]
 
-    def of_kind(self, kind: str) -> list[Constraint]:
-        return [constraint for constraint in self.constraints if constraint.rule.kind == kind]
-
 
 @cache
 def generated_rulebook() -> Rulebook:

@@ -53,7 +53,7 @@ def environment(
 ) -> dict[str, str]:
     """The variables that put a process on the simulator. Builds the stand-in if need be.
 
-    `strict` refuses what a disputed rule forbids, instead of warning. `faults` makes the first so
+    `strict` refuses what an `avoid` rule forbids, instead of warning. `faults` makes the first so
     many tries of a step fail. `missing` hides classes and selectors. `settings` overrides `cores`,
     `compile_budget`, `max_loaded_programs` or `io_report`.
     """

@@ -1,11 +1,10 @@
 #include "bridge/known_answer.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstdlib>
 #include <vector>
 
 #include "bridge/model.h"
+#include "half.h"
 
 namespace ane::bridge {
 namespace {
@@ -40,21 +39,15 @@ int first(int channel, int column) {
 }
 int second(int channel, int column) { return a(channel, column) * b(channel, column); }
 
-uint16_t fp16_bits(int value) {
-  if (value == 0) return 0;
-  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(std::abs(value)));
-  return static_cast<uint16_t>((value < 0 ? 0x8000 : 0) | ((bits >> 13) - ((127 - 15) << 10)));
-}
-
-std::vector<uint16_t> tabulate(int (*element)(int, int)) {
-  std::vector<uint16_t> matrix(kSize * kSize);
+std::vector<Half> tabulate(int (*element)(int, int)) {
+  std::vector<Half> matrix(kSize * kSize);
   for (int at = 0; at < kSize * kSize; ++at)
-    matrix[at] = fp16_bits(element(at / kSize, at % kSize));
+    matrix[at] = to_half(float(element(at / kSize, at % kSize)));
   return matrix;
 }
 
-void expect(const char* name, std::vector<uint16_t> result, int (*element)(int, int)) {
-  std::ranges::replace(result, uint16_t{0x8000}, uint16_t{0});  // either zero will do
+void expect(const char* name, std::vector<Half> result, int (*element)(int, int)) {
+  std::ranges::replace(result, Half{0x8000}, Half{0});  // either zero will do
   if (result != tabulate(element)) {
     throw Error(LIBANE_ERR_UNAVAILABLE, "the known-answer program's ", name, " output is wrong");
   }
@@ -64,7 +57,7 @@ void expect(const char* name, std::vector<uint16_t> result, int (*element)(int, 
 
 void run_known_answer() {
   const auto a_data = tabulate(a), b_data = tabulate(b), w_data = tabulate(w);
-  std::vector<uint16_t> first_data(a_data.size()), second_data(a_data.size());
+  std::vector<Half> first_data(a_data.size()), second_data(a_data.size());
   const Weight weights[] = {{"w.bin", std::as_bytes(std::span(w_data))}};
   const auto port = [](const char* name) { return Port{name, kSize, 2 * kSize, 2 * kSize}; };
   const Port input_ports[] = {port("b"), port("a")},

@@ -33,7 +33,7 @@ Value line(Fragment& mil, Value x, const Segment& segment) {
 
 }  // namespace
 
-// A 1 x 1 `conv` is about three times as fast as `matmul`. It takes no bias (R15).
+// A 1 x 1 `conv` is reported to be faster than `matmul`. It takes no bias (R15).
 Value lower_contraction(Fragment& mil, const Node& node) {
   const size_t in = node.shapes[0].channels, out = node.output.channels;
   const Value product = mil.emit(

@@ -19,7 +19,7 @@ struct Program {
   std::vector<bridge::Port> inputs, outputs;
 };
 
-// Names are numbered with a fixed width, so that their sorted order is their declared one (R5).
+// Keeps the numbers in names to six digits, so that their sorted order is the declared one (R5).
 inline constexpr size_t kMaxStatements = 100'000;
 
 class Writer {

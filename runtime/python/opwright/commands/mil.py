@@ -27,7 +27,7 @@ File = Annotated[Path, typer.Argument(help="The program's text.", dir_okay=False
 ChipName = Annotated[
     str, typer.Option(help="The profile whose limits apply.", callback=_known_chip)
 ]
-Strict = Annotated[bool, typer.Option("--strict", help="Refuse what a disputed rule forbids, too.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Refuse what an `avoid` rule forbids, too.")]
 ModelPath = Annotated[
     Path | None,
     typer.Option(
