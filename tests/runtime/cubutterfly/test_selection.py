@@ -1,8 +1,10 @@
 """Policies, aliases, names and log events."""
 
+import json
+
 import pytest
 
-from opwright.harness.simulators import gpu
+from opwright import paths
 
 FFT, NTT = ("FFT", "COMPLEX_FP32"), ("NTT", "UINT64")
 ROWS = (*FFT, (4096,), 100)
@@ -161,17 +163,15 @@ def test_measure_without_room_for_its_trial_data(api, dry):
     ],
 )
 def test_a_measured_winner_serves_its_shape_at_any_large_batch(api, dry, length, batch, source):
-    profile = gpu.profiles()["h100"]
-    dry.major, dry.multiprocessors = 9, profile.multiprocessors
+    profile = json.loads((paths.SPECS / "devices" / "h100.json").read_bytes())["device"]["h100"]
+    dry.major, dry.multiprocessors = 9, profile["multiprocessors"]
     plan = api.plan(shape=(length,), batch=batch)
     assert plan.source == source
     assert ("workload-profile-miss" in api.events()) == (source == "STATIC_MODEL")
     if source == "MEASURED_TABLE":
-        workload = ("fft", "complex_fp32", (length,))
-        winners = (
-            w.variant for w in profile.winners if (w.operator, w.storage, w.shape) == workload
-        )
-        assert plan.name == next(winners)
+        wanted = {"operator": "fft", "storage": "complex_fp32", "shape": [length]}
+        (winner,) = (w for w in profile["winners"] if wanted.items() <= w.items())
+        assert plan.name == winner["variant"]
 
 
 @pytest.mark.parametrize(
