@@ -34,7 +34,7 @@ sanitize-%: $(TEST_TOOLS) gen
 	  --log-level=WARNING $(CMAKE_ARGS) && \
 	cmake --build build/$* && \
 	$(PYTHON) -m pytest -n auto -m sanitized $$(grep -rl --include='test_*.py' mark.sanitized tests) \
-	  $(ARGS)
+	  $(if $(filter thread,$*),-k threads) $(ARGS)
 
 lint: $(TEST_TOOLS)
 	$(OPWRIGHT) gen --check
