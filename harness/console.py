@@ -78,5 +78,5 @@ def _describe(cell: Cell) -> Text:
         for outcome in Outcome
         if cell.counts[outcome]
     ]
-    share = "" if cell.bound_used is None else f" ({cell.bound_used:.0%} of bound)"
+    share = "" if cell.bound_used is None else f" ({cell.percent_used} of bound)"
     return Text(", ").join(parts).append(share, "dim")

@@ -59,6 +59,11 @@ class Cell:
     counts: Counter[Outcome]
     bound_used: float | None
 
+    @property
+    def percent_used(self) -> str:
+        share = self.bound_used or 0
+        return f"{share:.0%}" if share < 10 else "over 1000%"
+
 
 def failures(results: Iterable[Result]) -> list[Result]:
     return [result for result in results if result.outcome is Outcome.FAILED]

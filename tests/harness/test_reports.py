@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from html.parser import HTMLParser
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from opwright.harness.console import open_console
 from opwright.harness.html_report import write_html
 from opwright.harness.measurements import BenchOptions, Measurement, collect, read_measurements
-from opwright.harness.results import Outcome, Result, Subject, grids, write_report
+from opwright.harness.results import Cell, Outcome, Result, Subject, grids, write_report
 from opwright.harness.suites import SelectionError
 
 MARKUP = "<script>alert('x')</script>"
@@ -77,3 +78,7 @@ def test_replay_refuses_other_files(tmp_path):
     write_report(tmp_path / "report.json", results=RESULTS)
     with pytest.raises(SelectionError, match="no report of `opwright bench`"):
         read_measurements([tmp_path / "report.json"])
+
+
+def test_a_wild_error_is_not_spelt_out_as_a_percentage():
+    assert [Cell(Counter(), share).percent_used for share in (1.5, 1e15)] == ["150%", "over 1000%"]
