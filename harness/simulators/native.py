@@ -55,7 +55,9 @@ def build_library(
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not library.exists():
             partial = library.with_suffix(".partial")
-            inputs = [f"-iquote{sources[0].parent}", *map(str, sources)]
+            # As one translation unit, since parsing headers is most of the work.
+            included = [word for source in sources[1:] for word in ("-include", str(source))]
+            inputs = [f"-iquote{sources[0].parent}", *included, str(sources[0])]
             _run([*compiler(), *_FLAGS, *inputs, *flags, "-o", str(partial)])
             partial.replace(library)
     return library
