@@ -6,8 +6,7 @@ import textwrap
 
 import pytest
 
-from opwright import paths
-from opwright.generator import ane, pipeline
+from opwright.generator import ane
 from opwright.generator.problems import SpecError
 
 DEFAULTS = {"family": "ane", "code": 2000, "summary": "Mine.", "kind": "elementwise"}
@@ -15,14 +14,13 @@ SOUND = {"formula": "x + 1", "reference": "1 + x"}
 
 
 @pytest.fixture
-def load(tmp_path):
+def load(load_text):
     def load(name="mine", functions=None, **keys):
         table = {
             key: value for key, value in (DEFAULTS | SOUND | keys).items() if value is not None
         }
         spec = {"version": 1, "op": {name: table}, "function": functions or {}}
-        (tmp_path / "mine.json").write_text(json.dumps(spec, indent=1))
-        return pipeline.load(paths.BUILT_IN_SPECS, tmp_path)
+        return load_text(json.dumps(spec, indent=1), "mine.json")
 
     return load
 

@@ -2,7 +2,6 @@ import ast
 
 import pytest
 
-from opwright import paths
 from opwright.generator import pipeline
 from opwright.generator.problems import SpecError
 
@@ -24,10 +23,9 @@ inverse_term = "x"
 
 
 @pytest.fixture
-def render(tmp_path):
+def render(load_text):
     def render(steps, name="mine", summary="Mine."):
-        (tmp_path / "mine.toml").write_text(SPEC.format(name=name, summary=summary, steps=steps))
-        return pipeline.render(pipeline.load(*paths.spec_folders(tmp_path)))
+        return pipeline.render(load_text(SPEC.format(name=name, summary=summary, steps=steps)))
 
     return render
 

@@ -12,9 +12,9 @@ VARIANT = next(
 )
 
 
-def load_with(folder, **sections):
-    (folder / "own.json").write_text(json.dumps({"version": 1, **sections}, indent=1))
-    return pipeline.load(paths.SPECS, folder)
+@pytest.fixture
+def load_with(load_text):
+    return lambda **sections: load_text(json.dumps({"version": 1, **sections}), "own.json")
 
 
 def card_with(**changes):
@@ -23,10 +23,8 @@ def card_with(**changes):
     return {"own": gpu.profiles()["tiny"].model_dump() | {"family": "gpu", "winners": [winner]}}
 
 
-def test_a_winner_becomes_a_row_of_the_application_table(tmp_path):
-    table = pipeline.render(load_with(tmp_path, device=card_with()))[
-        "cubutterfly/selection_tables.h"
-    ]
+def test_a_winner_becomes_a_row_of_the_application_table(load_with):
+    table = pipeline.render(load_with(device=card_with()))["cubutterfly/selection_tables.h"]
     assert f'(1), CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
     assert 'MeasuredDevice{"own", 7, 0, 2, kWinnersOn_own}' in table
 
@@ -45,6 +43,6 @@ def test_a_winner_becomes_a_row_of_the_application_table(tmp_path):
         ),
     ],
 )
-def test_problems(tmp_path, sections, problem):
+def test_problems(load_with, sections, problem):
     with pytest.raises(SpecError, match=problem):
-        load_with(tmp_path, **sections)
+        load_with(**sections)
