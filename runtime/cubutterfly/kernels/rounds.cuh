@@ -45,6 +45,10 @@ class RoundRunner {
  public:
   static DEVICE void run(const Tile& tile) {
     Registers values;
+    if constexpr (kItems % kThreads != 0) {
+#pragma unroll
+      for (Value& value : values[kSteps - 1]) value = {};
+    }
     if constexpr (kReadsGlobal) {
       read_global(tile, values);
     } else if constexpr (kFirst) {
