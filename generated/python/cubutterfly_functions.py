@@ -3,7 +3,6 @@
 
 from cubutterfly import _arguments as arguments
 from cubutterfly._dispatch import convolve, transform
-from cubutterfly._request import Request
 
 __all__ = [
     "and_convolve",
@@ -53,7 +52,7 @@ def fft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", False, (axis,), arguments.length(n), norm, scale)
+    request = ("fft", False, (axis,), None if n is None else arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -66,7 +65,7 @@ def fft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -79,7 +78,7 @@ def fftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("fft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -92,7 +91,7 @@ def ifft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", True, (axis,), arguments.length(n), norm, scale)
+    request = ("fft", True, (axis,), None if n is None else arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -105,7 +104,7 @@ def ifft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -118,7 +117,7 @@ def ifftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("fft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -131,7 +130,7 @@ def fft_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False):
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("fft", False, (axis,), arguments.length(n), None, scale)
+    request = ("fft", False, (axis,), None if n is None else arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -145,7 +144,7 @@ def ntt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, order="natural
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request("ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
+    request = ("ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -159,7 +158,7 @@ def intt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, order="natura
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request("ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
+    request = ("ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -173,7 +172,7 @@ def ntt_convolve(a, b, n=None, axis=-1, out=None, *, modulus=None, root=None, sp
     root: The forward root, or one for each modulus.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("ntt", False, (axis,), arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
+    request = ("ntt", False, (axis,), None if n is None else arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -187,7 +186,7 @@ def fwht(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("fwht", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
+    request = ("fwht", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -201,7 +200,7 @@ def ifwht(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("fwht", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
+    request = ("fwht", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -214,7 +213,7 @@ def xor_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False):
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("fwht", False, (axis,), arguments.length(n), None, scale)
+    request = ("fwht", False, (axis,), None if n is None else arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -226,7 +225,7 @@ def subset_zeta(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request("subset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
+    request = ("subset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -238,7 +237,7 @@ def subset_mobius(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request("subset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
+    request = ("subset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -250,7 +249,7 @@ def or_convolve(a, b, n=None, axis=-1, out=None, *, spectrum=False):
     out: Takes the result; it may be the input.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("subset_zeta", False, (axis,), arguments.length(n))
+    request = ("subset_zeta", False, (axis,), None if n is None else arguments.length(n))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -262,7 +261,7 @@ def superset_zeta(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request("superset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
+    request = ("superset_zeta", False, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -274,7 +273,7 @@ def superset_mobius(a, n=None, axis=-1, out=None, *, block=None):
     out: Takes the result; it may be the input.
     block: Transforms runs of this length.
     """
-    request = Request("superset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
+    request = ("superset_zeta", True, arguments.integers(axis), arguments.integers(n), None, 1.0, block)
     return transform(request, a, out)
 
 
@@ -286,7 +285,7 @@ def and_convolve(a, b, n=None, axis=-1, out=None, *, spectrum=False):
     out: Takes the result; it may be the input.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("superset_zeta", False, (axis,), arguments.length(n))
+    request = ("superset_zeta", False, (axis,), None if n is None else arguments.length(n))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -300,7 +299,7 @@ def structured_2x2(a, matrices, n=None, axis=-1, out=None, *, scale=1.0, block=N
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("structured_2x2", False, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
+    request = ("structured_2x2", False, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
     return transform(request, a, out)
 
 
@@ -314,7 +313,7 @@ def inverse_structured_2x2(a, matrices, n=None, axis=-1, out=None, *, scale=1.0,
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("structured_2x2", True, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
+    request = ("structured_2x2", True, arguments.integers(axis), arguments.integers(n), None, scale, block, None, None, "natural", arguments.matrices(matrices))
     return transform(request, a, out)
 
 
@@ -328,7 +327,7 @@ def structured_2x2_convolve(a, b, matrices, n=None, axis=-1, out=None, *, scale=
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("structured_2x2", False, (axis,), arguments.length(n), None, scale, None, None, None, "natural", arguments.matrices(matrices))
+    request = ("structured_2x2", False, (axis,), None if n is None else arguments.length(n), None, scale, None, None, None, "natural", arguments.matrices(matrices))
     return convolve(request, a, b, spectrum, out)
 
 
@@ -341,7 +340,7 @@ def rfft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", False, (axis,), arguments.length(n), norm, scale)
+    request = ("rfft", False, (axis,), None if n is None else arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -354,7 +353,7 @@ def rfft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -367,7 +366,7 @@ def rfftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("rfft", False, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -380,7 +379,7 @@ def irfft(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", True, (axis,), arguments.length(n), norm, scale)
+    request = ("rfft", True, (axis,), None if n is None else arguments.length(n), norm, scale)
     return transform(request, a, out)
 
 
@@ -393,7 +392,7 @@ def irfft2(a, s=None, axes=(-2, -1), norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -406,7 +405,7 @@ def irfftn(a, s=None, axes=None, norm=None, out=None, *, scale=1.0):
     out: Takes the result; it may be the input.
     scale: Multiplies the result, at no cost.
     """
-    request = Request("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
+    request = ("rfft", True, arguments.integers(axes), arguments.integers(s), norm, scale)
     return transform(request, a, out)
 
 
@@ -419,7 +418,7 @@ def rfft_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=False)
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("rfft", False, (axis,), arguments.length(n), None, scale)
+    request = ("rfft", False, (axis,), None if n is None else arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -433,7 +432,7 @@ def hadamard(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None):
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("hadamard", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
+    request = ("hadamard", False, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -447,7 +446,7 @@ def ihadamard(a, n=None, axis=-1, norm=None, out=None, *, scale=1.0, block=None)
     scale: Multiplies the result, at no cost.
     block: Transforms runs of this length.
     """
-    request = Request("hadamard", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
+    request = ("hadamard", True, arguments.integers(axis), arguments.integers(n), norm, scale, block)
     return transform(request, a, out)
 
 
@@ -460,7 +459,7 @@ def hadamard_convolve(a, b, n=None, axis=-1, out=None, *, scale=1.0, spectrum=Fa
     scale: Multiplies the result, at no cost.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("hadamard", False, (axis,), arguments.length(n), None, scale)
+    request = ("hadamard", False, (axis,), None if n is None else arguments.length(n), None, scale)
     return convolve(request, a, b, spectrum, out)
 
 
@@ -474,7 +473,7 @@ def negacyclic_ntt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, ord
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request("negacyclic_ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
+    request = ("negacyclic_ntt", False, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -488,7 +487,7 @@ def negacyclic_intt(a, n=None, axis=-1, out=None, *, modulus=None, root=None, or
     root: The forward root, or one for each modulus.
     order: The order of the spectrum.
     """
-    request = Request("negacyclic_ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
+    request = ("negacyclic_ntt", True, arguments.integers(axis), arguments.integers(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root), order)
     return transform(request, a, out)
 
 
@@ -502,5 +501,5 @@ def negacyclic_ntt_convolve(a, b, n=None, axis=-1, out=None, *, modulus=None, ro
     root: The forward root, or one for each modulus.
     spectrum: Whether `b` is already transformed.
     """
-    request = Request("negacyclic_ntt", False, (axis,), arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
+    request = ("negacyclic_ntt", False, (axis,), None if n is None else arguments.length(n), None, 1.0, None, arguments.integers(modulus), arguments.integers(root))
     return convolve(request, a, b, spectrum, out)

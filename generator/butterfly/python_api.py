@@ -72,7 +72,8 @@ def _integers(name: str, default: str, field: str, doc: str) -> Parameter:
 
 
 _LENGTH = "The signal's length, to which the input is cropped or padded with zeros."
-_N = Parameter("n", "int | None", "None", ("sizes", "arguments.length(n)"), _LENGTH)
+_SIZES = "None if n is None else arguments.length(n)"  # spares the usual call a frame
+_N = Parameter("n", "int | None", "None", ("sizes", _SIZES), _LENGTH)
 _AXIS = Parameter("axis", "int", "-1", ("axes", "(axis,)"), "The axis to transform.")
 _ANY_N = _integers("n", "None", "sizes", _LENGTH)
 _ANY_AXIS = _integers("axis", "-1", "axes", "The axis to transform, or a tuple of them.")

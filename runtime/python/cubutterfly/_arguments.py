@@ -16,9 +16,7 @@ def integers(value: Any) -> tuple[int, ...] | None:
     return tuple(map(operator.index, value if np.iterable(value) else [value]))
 
 
-def length(n: int | None) -> tuple[int] | None:
-    if n is None:
-        return None
+def length(n: int) -> tuple[int]:
     if n < 1:
         raise ValueError(f"invalid number of data points ({n}): a transform needs at least one")
     return (n,)

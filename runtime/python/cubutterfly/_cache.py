@@ -2,10 +2,17 @@
 
 import itertools
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any
 
 from cubutterfly import _library
 from cubutterfly._program import Program
+from cubutterfly._request import Fields
+
+# Repeats one call on an array like that call's. For any other array, it returns None.
+Shortcut = Callable[[Any], Any]
+# How many are kept for one function and shape, whose arrays may differ in type or layout.
+MAX_SHORTCUTS = 8
 
 
 class PlanCache:
@@ -17,6 +24,8 @@ class PlanCache:
     def __init__(self, max_entries: int, max_bytes: int) -> None:
         self._max_entries, self._max_bytes = max_entries, max_bytes
         self._programs: dict[Hashable, Program] = {}
+        self._shortcuts: dict[Hashable, tuple[Shortcut, ...]] = {}  # emptied when an entry goes
+        self._shortcut_classes: set[type] = set()  # of the arrays that have had one
         self._clock = itertools.count()
         self._lock = threading.Lock()  # for changes; a hit changes only its entry
 
@@ -52,6 +61,7 @@ class PlanCache:
         """
         with self._lock:
             self._programs.clear()
+            self._shortcuts.clear()
             if captured:
                 _library.captured_plans.clear()
 
@@ -69,10 +79,18 @@ class PlanCache:
                 self._trim()
         return program
 
+    def _add_shortcut(self, fields: Fields, x: Any, shortcut: Shortcut, program: Program) -> None:
+        key = (fields, x.shape)
+        with self._lock:
+            if program in self._programs.values():
+                self._shortcut_classes.add(type(x))
+                self._shortcuts[key] = (shortcut, *self._shortcuts.get(key, ()))[:MAX_SHORTCUTS]
+
     def _trim(self) -> None:
         programs = self._programs
         while len(programs) > self._max_entries or self.bytes > self._max_bytes:
             del programs[min(programs, key=lambda key: programs[key].last_used)]
+            self._shortcuts.clear()
 
 
 plan_cache = PlanCache(max_entries=256, max_bytes=512 << 20)

@@ -1,12 +1,16 @@
 """Where every generated function goes."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from cubutterfly._arrays import library_of
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._request import Request
+from cubutterfly._cache import plan_cache
+from cubutterfly._request import Fields, Request
 from opwright.generated.python.cubutterfly_operators import OPERATORS
+
+_shortcuts, _classes = plan_cache._shortcuts, plan_cache._shortcut_classes
 
 
 class Probe:
@@ -22,16 +26,29 @@ def request_of(function: Callable[..., Any], *arguments: Any, **options: Any) ->
     return function(Probe(), *arguments, **options)
 
 
-def transform(request: Request, a: Any, out: Any) -> Any:
+def transform(fields: Fields, a: Any, out: Any) -> Any:
+    # Each call of a Python function shows in the time of a warm call, so the look-up is inline.
+    torch = sys.modules.get("torch")
+    if out is None and torch and not torch.compiler.is_dynamo_compiling() and type(a) in _classes:
+        try:
+            shortcuts = _shortcuts[fields, a.shape]
+        except (KeyError, TypeError):  # a tracer's symbolic sizes have no hash
+            shortcuts = ()
+        for shortcut in shortcuts:
+            if (result := shortcut(a)) is not None:
+                return result
+    request = Request(*fields)
     if type(a) is Probe:
         return request, None, False
     arrays = library_of(a)
-    if out is not None:
-        check_output(arrays, out)
+    if out is None:
+        return arrays.transform(fields, request, a)
+    check_output(arrays, out)
     return arrays.apply(request, arrays.adopt(request, a), None, out)
 
 
-def convolve(request: Request, a: Any, b: Any, is_spectrum: bool, out: Any) -> Any:
+def convolve(fields: Fields, a: Any, b: Any, is_spectrum: bool, out: Any) -> Any:
+    request = Request(*fields)
     if type(a) is Probe:
         return request, b, is_spectrum
     arrays = library_of(a)

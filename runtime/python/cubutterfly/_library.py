@@ -3,6 +3,7 @@
 import os
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -120,13 +121,14 @@ class Workload:
 
 
 class LibraryPlan:
-    """A plan with a handle of its own. Any thread may launch it, on any stream."""
+    """A plan with handles of its own. Any thread may launch it, on any stream."""
 
     def __init__(self, workload: Workload, device: int, tuning: Tuning | None) -> None:
         library = _library()
         with _driver.on_device(device):
             _preload("nvrtc")
             handle = self._own(library.cubutterflyCreate, library.cubutterflyDestroy, "Handle")
+            unbound = self._own(library.cubutterflyCreate, library.cubutterflyDestroy, "Handle")
             descriptor = ffi.gc(
                 _result(library.cubutterflyCreateDescriptor, "cubutterflyDescriptor_t"),
                 library.cubutterflyDestroyDescriptor,
@@ -146,7 +148,9 @@ class LibraryPlan:
         _check(library.cubutterflyPlanGetAlgorithmName(plan, name, size))
         self.algorithm: str = ffi.string(name).decode()
 
-        self._handle, self._plan = (int(ffi.cast("uintptr_t", each)) for each in (handle, plan))
+        self._handle, self._default_stream_handle, self._plan = (
+            int(ffi.cast("uintptr_t", each)) for each in (handle, unbound, plan)
+        )
         self._set_stream = _taking_integers(library.cubutterflySetStream, 2)
         self._set_workspace = _taking_integers(library.cubutterflyPlanSetWorkspace, 3)
         self._execute = _taking_integers(library.cubutterflyExecute, 4)
@@ -176,6 +180,30 @@ class LibraryPlan:
                 status = self._execute(self._handle, self._plan, source, target)
         if status:
             _raise(status)
+
+    def runner(
+        self,
+        allocate: Callable[[Any], Any],
+        address: Callable[[Any], int],
+        current_stream: Callable[[int], int],
+        device: int,
+    ) -> Callable[[Any], Any]:
+        """Launches into a new array, for a plan with no workspace and no filter.
+
+        The default stream has a handle that never changes, so it needs no lock.
+        """
+        execute, handle, plan = self._execute, self._default_stream_handle, self._plan
+        has_state = "cufft" in self.algorithm  # cuFFT keeps the stream in its plan
+
+        def run(x: Any) -> Any:
+            y = allocate(x)
+            if (stream := current_stream(device)) or has_state:
+                self.launch(address(x), 0, address(y), 0, stream)
+            elif status := execute(handle, plan, address(x), address(y)):
+                _raise(status)
+            return y
+
+        return run
 
 
 def _tune(handle: Any, descriptor: Any, tuning: Tuning) -> None:

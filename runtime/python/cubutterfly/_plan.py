@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from cubutterfly import _dispatch
-from cubutterfly._arrays import library_of
+from cubutterfly._arrays import is_compiling, library_of
+from cubutterfly._cache import MAX_SHORTCUTS, Shortcut
 from cubutterfly._library import Tuning
 from cubutterfly._program import Program
 
@@ -41,10 +42,16 @@ class Plan:
             prepared = _dispatch.prepare_convolution(arrays, request, like, b, is_spectrum)
             request, like, self._spectra, self._moved = prepared
         self._request, self._dtype = request, like.dtype
+        self._shortcuts: tuple[Shortcut, ...] = ()
         tuning = Tuning(algorithm, tuning_cache)
         self._program: Program | None = Program(request, arrays, like, self._spectra, False, tuning)
 
     def __call__(self, a: Any, out: Any = None) -> Any:
+        is_plain_call = out is None and self._spectra is None and not is_compiling()
+        if is_plain_call:
+            for shortcut in self._shortcuts:
+                if (result := shortcut(a)) is not None:
+                    return result
         arrays, program = self._arrays, self._open()
         _dispatch.check_same_library(arrays, a, "the argument")
         if out is not None:
@@ -52,6 +59,8 @@ class Plan:
         a = arrays.adopt(self._request, a)
         if arrays.signature(a) != self._signature:
             raise ValueError(f"the plan takes {self._signature}, not {arrays.signature(a)}")
+        if is_plain_call and (new := arrays.shortcut(self._request, a, program)):
+            self._shortcuts = (new, *self._shortcuts)[:MAX_SHORTCUTS]
         if a.dtype != self._dtype:
             a = arrays.cast(a, self._dtype)
         if self._moved != -1:
@@ -78,6 +87,7 @@ class Plan:
     def close(self) -> None:
         """Frees the plan now, unless a CUDA graph has recorded it."""
         self._program = self._spectra = None
+        self._shortcuts = ()
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,7 @@
 """Everything that a call on one layout of array needs, worked out once."""
 
 import math
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -134,6 +135,13 @@ class Program:
         arrays.assign(out, x)
         return out
 
+    def runner(self) -> Callable[[Any], Any]:
+        """`run` with no filter and no `out`. One launch on the caller's stream skips its tests."""
+        if len(self._steps) != 1 or self._input_copy or self._waits or self.workspace_bytes:
+            return lambda x: self.run(x, None, None)
+        ((plan, allocate),) = self._steps
+        return plan.runner(allocate, self._arrays.address, self._arrays.stream, self._device)
+
     def _can_write(self, out: Any) -> bool:
         """Whether a plan can write `out` itself; an error if nothing can."""
         arrays = self._arrays
@@ -147,13 +155,10 @@ class Program:
     def _ends_in(self, out: Any, plan: LibraryPlan, source: int, spectra: Any) -> bool:
         """Whether this is the last pass, and reads nothing that lies in `out`."""
         start = self._arrays.address(out)
-        read = [(source, plan.input_bytes)]
-        if spectra is not None:
-            read.append((self._arrays.address(spectra), spectra.nbytes))
-        return plan is self.plans[-1] and all(
-            address + size <= start or start + plan.output_bytes <= address
-            for address, size in read
-        )
+        end = start + plan.output_bytes
+        if spectra is not None and start - spectra.nbytes < self._arrays.address(spectra) < end:
+            return False
+        return plan is self.plans[-1] and not start - plan.input_bytes < source < end
 
     def _run_staged(self, x: Any, spectra: Any, out: Any) -> Any:
         arrays = self._arrays

@@ -2,13 +2,15 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.lib.array_utils import normalize_axis_index
 
 from opwright.generated.python.cubutterfly_operators import OPERATORS, OperatorInfo
 
 Shape = tuple[int, ...]
+# A request's first fields. A plain tuple is much cheaper to build than a `Request`.
+Fields = tuple[Any, ...]
 
 # The C API's default, 2^60 - 2^18 + 1.
 DEFAULT_MODULUS = 1152921504606584833

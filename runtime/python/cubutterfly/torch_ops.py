@@ -83,7 +83,7 @@ def _batched(info: Any, dims: Any, x: Tensor, spectra: Tensor | None, *fields: A
 
 
 def _remember(ctx: Any, request: Request, x: Tensor, spectra: Tensor | None) -> None:
-    ctx.request, ctx.shape, ctx.dtype = request, x.shape, x.dtype
+    ctx.call = request, x.shape, x.dtype
     if spectra is not None:
         # The signal is needed only for the filter's gradient.
         ctx.save_for_backward(x if spectra.requires_grad else None, spectra)
@@ -91,10 +91,11 @@ def _remember(ctx: Any, request: Request, x: Tensor, spectra: Tensor | None) -> 
 
 def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
     x, spectra = ctx.saved_tensors or (None, None)
-    shapes = geometry(ctx.request, ctx.shape, spectra is not None)
-    request: Request = ctx.request._replace(axes=shapes.axes, sizes=shapes.lengths)
+    request, shape, dtype = ctx.call
+    shapes = geometry(request, shape, spectra is not None)
+    request = request._replace(axes=shapes.axes, sizes=shapes.lengths)
     if spectra is None:
-        return _like(_adjoint(request, grad), ctx.shape, ctx.dtype), None
+        return _like(_adjoint(request, grad), shape, dtype), None
 
     (axis,), forward = shapes.axes, request._replace(scale=1.0)
     fuses = request.info.adjoint == "inverse"
@@ -108,7 +109,7 @@ def _gradients(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:
             for_spectra = _like(terms.sum_to_size(spectra.shape), spectra.shape, spectra.dtype)
         if ctx.needs_input_grad[0] and not fuses:
             for_x = _adjoint(forward, (for_product * spectra).movedim(-1, axis))
-    return None if for_x is None else _like(for_x, ctx.shape, ctx.dtype), for_spectra
+    return None if for_x is None else _like(for_x, shape, dtype), for_spectra
 
 
 def _adjoint(request: Request, grad: Tensor) -> Tensor:
@@ -173,13 +174,28 @@ class _Differentiable(torch.autograd.Function):
 
     @staticmethod
     def jvp(ctx: Any, x_tangent: Tensor, spectra_tangent: Tensor | None, *_: None) -> Tensor:
-        if ctx.request.info.adjoint is None:
-            raise NotImplementedError(f"{ctx.request.op} is not known to be linear")
+        request: Request = ctx.call[0]
+        if request.info.adjoint is None:
+            raise NotImplementedError(f"{request.op} is not known to be linear")
         if spectra_tangent is None:
-            return apply(ctx.request, x_tangent)
+            return apply(request, x_tangent)
         x, spectra = ctx.saved_tensors
-        return apply(ctx.request, x_tangent, spectra) + apply(ctx.request, x, spectra_tangent)
+        return apply(request, x_tangent, spectra) + apply(request, x, spectra_tangent)
 
 
-# `Function.apply` wraps this in checks for `torch.func`, whose calls take the registered op.
+class _Repeated(torch.autograd.Function):
+    """A transform whose runner and context an earlier call has worked out."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, earlier: tuple[Callable[[Tensor], Tensor], Any]) -> Tensor:
+        run, ctx.call = earlier
+        return run(x)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Any:
+        return _gradients(ctx, grad)
+
+
+# `Function.apply` wraps these in checks for `torch.func`, whose calls take the registered op.
 call_differentiably: Callable[..., Tensor] = super(torch.autograd.Function, _Differentiable).apply
+record: Callable[..., Tensor] = super(torch.autograd.Function, _Repeated).apply

@@ -22,6 +22,11 @@ def apply(request: Request, x: _Array, spectra: _Array | None = None) -> _Array:
     return result
 
 
+def is_compiling() -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.compiler.is_dynamo_compiling()
+
+
 def library_of(x: Any) -> Arrays:
     torch = sys.modules.get("torch")
     if torch is not None and torch.compiler.is_dynamo_compiling():

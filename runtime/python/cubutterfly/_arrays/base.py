@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any
 
-from cubutterfly._cache import plan_cache
+from cubutterfly._cache import Shortcut, plan_cache
 from cubutterfly._layout import packed_strides
 from cubutterfly._program import Program
-from cubutterfly._request import Request, Shape, Types, types
+from cubutterfly._request import Fields, Request, Shape, Types, types
 
 
 class Arrays(ABC):
@@ -22,13 +22,22 @@ class Arrays(ABC):
         self, request: Request, x: Any, spectra: Any, out: Any, program: Program | None = None
     ) -> Any:
         """Transforms `x`, or with `spectra` convolves it, by a cached program if given none."""
-        if program is None:
-            filters = None if spectra is None else self.signature(spectra)
-            key = (request, self, self.signature(x), filters, out is x)
-            program = plan_cache._find(key) or plan_cache._add(
-                key, Program(request, self, x, spectra, out is x)
-            )
-        return program.run(x, spectra, out)
+        return (program or self.program(request, x, spectra, out is x)).run(x, spectra, out)
+
+    def program(self, request: Request, x: Any, spectra: Any, in_place: bool) -> Program:
+        filters = None if spectra is None else self.signature(spectra)
+        key = (request, self, self.signature(x), filters, in_place)
+        return plan_cache._find(key) or plan_cache._add(
+            key, Program(request, self, x, spectra, in_place)
+        )
+
+    def transform(self, fields: Fields, request: Request, x: Any) -> Any:
+        """A call with one array and no `out`. It may leave a shortcut for the same `fields`."""
+        return self.apply(request, self.adopt(request, x), None, None)
+
+    def shortcut(self, request: Request, x: Any, program: Program) -> Shortcut | None:
+        """A quicker way to repeat that call, if the library has one."""
+        return None
 
     def adopt(self, request: Request, given: Any) -> Any:
         """The argument as one of this library's arrays."""
