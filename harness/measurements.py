@@ -23,6 +23,7 @@ class Mode(StrEnum):
 
     TARGETS = "targets"
     SMALL = "small"
+    PLANS = "plans"
     SWEEP = "sweep"
 
 

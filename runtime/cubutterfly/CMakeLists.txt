@@ -19,7 +19,7 @@ target_compile_definitions(cubutterfly_driver
 target_link_libraries(cubutterfly_driver PUBLIC ${CMAKE_DL_LIBS} Threads::Threads)
 
 file(GLOB kernel_headers CONFIGURE_DEPENDS
-  kernels/*.cuh execution/*.cuh "${OPWRIGHT_GENERATED}/cuda/*.cuh")
+  kernels/*.cuh execution/*.cuh planner/*.cuh "${OPWRIGHT_GENERATED}/cuda/*.cuh")
 add_custom_command(
   OUTPUT embedded_headers.cpp
   COMMAND "${CMAKE_COMMAND}" "-DHEADERS=${kernel_headers}" -DOUTPUT=embedded_headers.cpp

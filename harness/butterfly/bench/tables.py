@@ -31,6 +31,7 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
     makers = {
         Mode.TARGETS: workloads.target_cases,
         Mode.SMALL: workloads.small_cases,
+        Mode.PLANS: workloads.plan_cases,
         Mode.SWEEP: workloads.sweep_cases,
     }
     work = {mode: list(dict.fromkeys(makers[mode](manifest, options))) for mode in options.modes}
@@ -41,8 +42,9 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
         return
     paths.library_path("cubutterfly")  # fails here, once, if it is not built
     bench = _Tables(gpu, options)
+    others = {Mode.SMALL: bench.small, Mode.PLANS: bench.plans}
     for mode, cases in work.items():
-        yield from bench.small(cases) if mode is Mode.SMALL else bench.passes(mode, cases)
+        yield from others[mode](cases) if mode in others else bench.passes(mode, cases)
 
 
 class _Tables:
@@ -83,6 +85,11 @@ class _Tables:
                 figures = {"batch": case.batch, **ours, **{f"cuFFT {k}": cufft[k] for k in cufft}}
                 met = max(ours.values()) <= max(cufft.values()) if ours and cufft else None
                 yield self._row("small work, in microseconds a call", case, timings, figures, met)
+
+    def plans(self, cases: Sequence[Case]) -> Iterator[Measurement]:
+        with tempfile.TemporaryDirectory() as empty:
+            environment = {**ONE_BLAS_THREAD, "CUBUTTERFLY_KERNEL_CACHE": empty}
+            yield from self._plan_times(cases, environment)
 
     def _plan_times(
         self, cases: Sequence[Case], environment: Mapping[str, str]

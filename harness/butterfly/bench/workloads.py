@@ -1,4 +1,4 @@
-"""What the benchmark times: the rows of targets.csv, small work, and a seeded sweep."""
+"""What the benchmark times: the rows of targets.csv, small work, plans, and a seeded sweep."""
 
 import csv
 import itertools
@@ -24,6 +24,11 @@ _UNLISTED_SHAPES = ((2**8,), (2**12,), (2**16,), (2**20,))
 _SMALL_SHAPES = (*((2**bits,) for bits in range(4, 17, 2)), (127,), (1000,), (10007,), (64, 64))
 _SMALL_BYTES = 2**20
 _SWEEP_ROWS = 300
+# Shapes whose plans have large tables, by ring.
+_PLAN_SHAPES = {
+    "complex": ((1019,), (8191,), (10007,), (10**6,), (1000003,), (2**20,), (2**24,)),
+    "modular": ((10007,), (2**16,), (2**20,), (2**24,)),
+}
 
 Pair = tuple[Op, ElementType]
 
@@ -66,6 +71,17 @@ def small_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Case]:
     shapes = _shapes(options, _SMALL_SHAPES)
     for size, pair, shape in itertools.product((0, _SMALL_BYTES), pairs, shapes):
         yield from _case(manifest, options, pair, shape, size)
+
+
+def plan_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Case]:
+    """Each op that has roots of unity, in its types of 32 bits and more."""
+    for op in manifest.ops:
+        if op.coefficient != "root" or not options.wants_op(op.name):
+            continue
+        usual = [t.dtype for t in op.types if op.ring == "modular" or t.precision_bits >= 24]
+        types = [t for t in op.types if t.dtype in (options.dtypes or usual)]
+        for element, shape in itertools.product(types, _shapes(options, _PLAN_SHAPES[op.ring])):
+            yield from _case(manifest, options, (op, element), shape, options.data_bytes)
 
 
 def sweep_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Case]:

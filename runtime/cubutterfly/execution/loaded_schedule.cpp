@@ -1,4 +1,4 @@
-// Compiles a schedule's kernels, uploads its tables, and replays its steps.
+// Compiles a schedule's kernels, sets up its tables, and replays its steps.
 #include <algorithm>
 #include <cstring>
 
@@ -17,9 +17,10 @@ class LoadedSchedule final : public Executable {
   LoadedSchedule(Schedule schedule, Kernels kernels)
       : kernels_(std::move(kernels)),
         steps_(std::move(schedule.steps)),
-        tables_(schedule.tables.size(), "coefficient tables", CUBUTTERFLY_STATUS_BACKEND_ERROR),
+        tables_(schedule.tables.filled_bytes + schedule.tables.given.size(), "coefficient tables",
+                CUBUTTERFLY_STATUS_BACKEND_ERROR),
         workspace_bytes_(schedule.workspace_bytes) {
-    tables_.fill(schedule.tables);
+    if (tables_.bytes() != 0) set_up(schedule.tables);
   }
 
   uint64_t workspace_bytes() const override { return workspace_bytes_; }
@@ -39,6 +40,22 @@ class LoadedSchedule final : public Executable {
   }
 
  private:
+  void set_up(const TableSetup& setup) {
+    const cuda::DeviceMemory scratch(setup.scratch_bytes, "scratch for the coefficient tables",
+                                     CUBUTTERFLY_STATUS_BACKEND_ERROR);
+    // A stream of its own neither waits for the caller's work nor disturbs a graph capture.
+    const auto stream = cuda::make_stream();
+    CUDA_CALL(cuMemcpyHtoDAsync_v2, tables_.address() + setup.filled_bytes, setup.given.data(),
+              setup.given.size(), stream.get());
+    for (const Launch& launch : setup.launches) {
+      run(launch, {.workspace = scratch.address()}, stream.get());
+    }
+    CUDA_CALL(cuStreamSynchronize, stream.get());
+    if (setup.launches.empty()) return;
+    filler_ = std::move(kernels_.back());
+    kernels_.pop_back();
+  }
+
   void run(const Clear& clear, const Buffers& buffers, CUstream stream) const {
     CUDA_CALL(cuMemsetD32Async, buffers.workspace + clear.offset, 0, clear.bytes / 4, stream);
   }
@@ -70,6 +87,7 @@ class LoadedSchedule final : public Executable {
   }
 
   Kernels kernels_;
+  Kernels::value_type filler_;  // kept for other plans, and since unloading may wait for the GPU
   decltype(Schedule::steps) steps_;
   cuda::DeviceMemory tables_;
   uint64_t workspace_bytes_;

@@ -1,7 +1,7 @@
 // What the planner decides for one variant on one workload, step by step:
 // passes.cpp splits the axes into passes, tiling.cpp shapes them into rounds and kernels,
 // blocks.cpp sizes their blocks, caching.cpp sets how they use L2, banks.cpp pads shared memory,
-// tables.cpp computes the constants, and launches.cpp schedules it.
+// tables.cpp describes the constants, and launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
@@ -152,8 +152,9 @@ void plan_caching(Design& design);
 void pad_shared_memory(const Design& design, KernelDesign& kernel);
 
 struct Tables {
-  std::vector<std::byte> bytes;
-  u64 stride = 0;  // from one prime's tables to the next
+  TableSetup setup;
+  std::optional<Kernel> filler;  // what the setup launches
+  u64 stride = 0;                // from one prime's tables to the next
   Prime prime{};
 };
 

@@ -94,7 +94,7 @@ class Scheduler {
       return entries == 0 ? Cycle{}
                           : Cycle{static_cast<u32>(start % entries), static_cast<u32>(entries)};
     };
-    if (!tables_.bytes.empty()) relocate(arguments.tables, Buffer::kTables, 0);
+    if (!tables_.setup.given.empty()) relocate(arguments.tables, Buffer::kTables, 0);
     if (workload_.spectra != 0) relocate(arguments.spectra, Buffer::kSpectra, 0);
     if (counter_bytes_ > 0) relocate(arguments.counters, Buffer::kWorkspace, 0);
     arguments.table_stride = tables_.stride;
@@ -153,7 +153,9 @@ Schedule schedule_launches(const Design& design, Tables tables) {
   for (const KernelDesign& kernel : design.kernels)
     schedule.kernels.push_back(write_kernel(design, kernel));
   Scheduler(design, tables).fill(schedule);
-  schedule.tables = std::move(tables.bytes);
+  schedule.tables = std::move(tables.setup);
+  for (Launch& launch : schedule.tables.launches) launch.kernel = schedule.kernels.size();
+  if (tables.filler) schedule.kernels.push_back(std::move(*tables.filler));
   return schedule;
 }
 

@@ -1,9 +1,17 @@
 #include "planner/planner.h"
 
+#include <mutex>
+
 #include "catalog_tables.h"
 #include "planner/design.h"
 
 namespace cubutterfly {
+
+struct Estimate {
+  double microseconds;
+  Choice choice;
+};
+
 namespace {
 
 // As far as the model needs it: without tables or padding.
@@ -13,11 +21,6 @@ bool sketch(Design& design) {
   plan_caching(design);
   return true;
 }
-
-struct Estimate {
-  double microseconds;
-  Choice choice;
-};
 
 // Tries each of the choices that the variant leaves open.
 std::optional<Estimate> best_choice(const Workload& workload, const Device& device,
@@ -41,10 +44,38 @@ std::optional<Estimate> best_choice(const Workload& workload, const Device& devi
 
 }  // namespace
 
-std::vector<const VariantInfo*> rank_variants(const Workload& workload, const Device& device) {
+class Planner::Estimates {
+ public:
+  Estimates(const Workload& workload, const Device& device) : workload(workload), device(device) {}
+
+  std::optional<Estimate> of(const VariantInfo& variant) {
+    const std::lock_guard lock(mutex_);
+    const auto known = known_.find(&variant);
+    if (known != known_.end()) return known->second;
+    return known_[&variant] = best_choice(workload, device, variant);
+  }
+
+  const Workload& workload;
+  const Device& device;
+
+ private:
+  std::mutex mutex_;
+  std::map<const VariantInfo*, std::optional<Estimate>> known_;
+};
+
+Planner::Planner(const Workload& workload, const Device& device)
+    : estimates_(std::make_unique<Estimates>(workload, device)) {}
+
+Planner::~Planner() = default;
+
+bool Planner::is_legal(const VariantInfo& variant) const {
+  return estimates_->of(variant).has_value();
+}
+
+std::vector<const VariantInfo*> Planner::rank_variants() const {
   std::vector<std::pair<double, const VariantInfo*>> estimates;
   for (const VariantInfo& variant : kVariants) {
-    if (const auto best = best_choice(workload, device, variant)) {
+    if (const auto best = estimates_->of(variant)) {
       estimates.emplace_back(best->microseconds, &variant);
     }
   }
@@ -54,12 +85,11 @@ std::vector<const VariantInfo*> rank_variants(const Workload& workload, const De
   return ranked;
 }
 
-std::optional<Schedule> lower(const Workload& workload, const Device& device,
-                              const VariantInfo& variant) {
-  const std::optional<Estimate> best = best_choice(workload, device, variant);
+std::optional<Schedule> Planner::lower(const VariantInfo& variant) const {
+  const std::optional<Estimate> best = estimates_->of(variant);
   if (!best) return {};
   Options options;
-  Design design{workload, device, variant, options, best->choice};
+  Design design{estimates_->workload, estimates_->device, variant, options, best->choice};
   sketch(design);
   for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
   Tables tables = build_tables(design);

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <variant>
@@ -45,19 +46,49 @@ struct Clear {
   uint64_t offset, bytes;
 };
 
+// How the tables reach the device, once. The launches fill their start, and `given` follows that.
+struct TableSetup {
+  uint64_t filled_bytes = 0;
+  std::vector<std::byte> given;
+  std::vector<Launch> launches;
+  uint64_t scratch_bytes = 0;  // the launches' workspace
+};
+
 struct Schedule {
-  std::vector<Kernel> kernels;
+  std::vector<Kernel> kernels;  // the last one fills the tables, if they have launches
   std::vector<std::variant<Clear, Launch>> steps;
-  std::vector<std::byte> tables;  // copied to the device once
+  TableSetup tables;
   uint64_t workspace_bytes = 0;
 };
 
-// The variants that are legal for the workload, the static model's choice first.
-std::vector<const VariantInfo*> rank_variants(const Workload& workload, const Device& device);
+// Models each variant at most once, and only when asked. Threads may share it.
+class Planner {
+ public:
+  Planner(const Workload& workload, const Device& device);
+  ~Planner();
 
-// Empty if the variant is not legal there. Every schedule reads the caller's input in its first
-// kernel and writes the caller's output in its last, padding, cropping and striding as it goes.
-std::optional<Schedule> lower(const Workload& workload, const Device& device,
-                              const VariantInfo& variant);
+  bool is_legal(const VariantInfo& variant) const;
+
+  // The legal variants, the static model's choice first.
+  std::vector<const VariantInfo*> rank_variants() const;
+
+  // Empty if the variant is not legal. Every schedule reads the caller's input in its first kernel
+  // and writes the caller's output in its last, padding, cropping and striding as it goes.
+  std::optional<Schedule> lower(const VariantInfo& variant) const;
+
+ private:
+  class Estimates;
+  std::unique_ptr<Estimates> estimates_;
+};
+
+inline std::vector<const VariantInfo*> rank_variants(const Workload& workload,
+                                                     const Device& device) {
+  return Planner(workload, device).rank_variants();
+}
+
+inline std::optional<Schedule> lower(const Workload& workload, const Device& device,
+                                     const VariantInfo& variant) {
+  return Planner(workload, device).lower(variant);
+}
 
 }  // namespace cubutterfly

@@ -1,24 +1,19 @@
-// Computes the constants that the kernels read, and notes in each phase where they lie.
+// Writes a recipe for each table that the kernels read, and notes in each phase where it lies.
 
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "number_theory.h"
 #include "planner/axes.h"
-#include "planner/fields.h"
+#include "planner/table_builder.h"
 
 namespace cubutterfly {
 namespace {
 
-constexpr u64 kTableAlignment = 128;
 // Past these many entries, the twiddles between passes are kept as two smaller factors.
 constexpr u64 kMostFactors = 1 << 17;
 constexpr u64 kMostResidueFactors = 1 << 20;
-
-u64 start_table(std::vector<std::byte>& bytes) {
-  bytes.resize(round_up(bytes.size(), kTableAlignment));
-  return bytes.size();
-}
 
 // The rounds that compute, without those that only stage.
 std::span<Round> computing_rounds(Pass& pass) {
@@ -41,18 +36,48 @@ void describe_spectra(const Design& design, Pass& pass) {
                          .mirror = halved ? bins : 0};
 }
 
+// w^(exponents[row] * column * step), where `recipe` gives w.
+template <class Field, class Recipe>
+Recipe grid(TableBuilder<Field>& builder, Recipe recipe, const std::vector<u32>& exponents,
+            u64 columns, u64 step = 1) {
+  recipe.pattern = table::Pattern::kGrid;
+  recipe.source = builder.seed(exponents);
+  recipe.rows = static_cast<u32>(exponents.size());
+  recipe.columns = static_cast<u32>(columns);
+  recipe.count = recipe.rows * recipe.columns;
+  recipe.step = static_cast<u32>(step);
+  return recipe;
+}
+
+template <class Field>
+table::Recipe<Field> inverted_if(bool inverse, table::Recipe<Field> recipe) {
+  recipe.inverse = inverse;
+  return recipe;
+}
+
+template <class Field>
+table::Recipe<Field> scaled_by(typename Field::Element scale, table::Recipe<Field> recipe) {
+  recipe.scaled = true;
+  recipe.scale = scale;
+  return recipe;
+}
+
 // The tables of one pass of an FFT or an NTT.
 template <class Field>
 class CyclicTables {
   using Element = typename Field::Element;
-  using Root = typename Field::Root;
-  static constexpr bool kModular = std::is_same_v<Field, PrimeField>;
+  using Recipe = typename TableBuilder<Field>::Recipe;
+  static constexpr bool kModular = Field::kModular;
 
  public:
   // `own` is the axis's root; `inner` is that of the size that the butterflies span.
-  CyclicTables(const Design& design, const Field& field, Root own, Root inner,
-               std::vector<std::byte>& bytes)
-      : design_(design), field_(field), own_(field, own), inner_(field, inner), bytes_(bytes) {}
+  CyclicTables(const Design& design, const Field& field, RootOfUnity own, RootOfUnity inner,
+               TableBuilder<Field>& builder)
+      : design_(design),
+        field_(field),
+        builder_(builder),
+        own_(builder.powers_of(field, own)),
+        inner_(inner == own ? own_ : builder.powers_of(field, inner)) {}
 
   void fill(Pass& pass) {
     const std::span<Round> rounds = computing_rounds(pass);
@@ -73,30 +98,23 @@ class CyclicTables {
   }
 
  private:
-  template <class Entry>
-  u64 table(u64 count, Entry entry) {
-    const u64 offset = start_table(bytes_);
-    for (u64 i = 0; i < count; ++i) field_.append_factor(bytes_, entry(i));
-    return offset;
-  }
-
   u64 twiddles(u32 radix, u32 done, bool inverse) {
     if (radix == 1 || (!kModular && done == 1)) return kNoTable;
     // The FFT's kernels invert by themselves, so both directions share a table.
     const auto [known, added] = twiddles_.try_emplace({radix, done, kModular && inverse});
     if (!added) return known->second;
+    const u64 order = inner_.root.order;
     if constexpr (kModular) {
-      known->second = start_table(bytes_);
+      Recipe recipe = inverted_if(inverse, inner_);
+      recipe.form = design_.lazy() ? table::Form::kLazyTwiddle : table::Form::kTwiddle;
+      known->second = builder_.start_table();
       for (u64 half = done; half < u64{done} * radix; half *= 2) {
-        for (u64 k = 0; k < half; ++k) {
-          field_.append_twiddle(bytes_, inner_.at(k * (inner_.order() / (2 * half)), inverse));
-        }
+        builder_.extend(grid(builder_, recipe, {1}, half, order / (2 * half)));
       }
     } else {
-      const u64 unit = inner_.order() / done / radix;
-      known->second = table(u64{power_rows(radix)} * done, [&](u64 i) {
-        return inner_.at(power_of_row(radix, static_cast<u32>(i / done)) * (i % done) * unit);
-      });
+      std::vector<u32> powers;
+      for (u32 row = 0; row < power_rows(radix); ++row) powers.push_back(power_of_row(radix, row));
+      known->second = builder_.add(grid(builder_, inner_, powers, done, order / done / radix));
     }
     return known->second;
   }
@@ -106,23 +124,19 @@ class CyclicTables {
     // A modular product costs far more than a load, so residues get whole tables where they can.
     factors.every_element = kModular && u64{pass.length} * pass.prefixes <= kMostResidueFactors;
     factors.rows_adjacent = round.columns == 1;
-    const u64 rows =
-        factors.every_element ? pass.length : round.butterflies + power_rows(round.radix);
-    const u64 unit = inner_.order() / pass.length / pass.prefixes;
+    std::vector<u32> elements(factors.every_element ? pass.length : round.butterflies);
+    std::iota(elements.begin(), elements.end(), 0);
+    for (u32 row = 0; !factors.every_element && row < power_rows(round.radix); ++row) {
+      elements.push_back(power_of_row(round.radix, row) * round.butterflies);
+    }
+    Recipe recipe = inverted_if(inverse, inner_);
+    recipe.rows_adjacent = factors.rows_adjacent;
+    const u64 unit = inner_.root.order / pass.length / pass.prefixes;
     const auto part = [&](u64 columns, u64 weight) {
-      return table(rows * columns, [&](u64 i) {
-        const u64 row = factors.rows_adjacent ? i % rows : i / columns;
-        const u64 column = factors.rows_adjacent ? i / rows : i % columns;
-        const u64 element =
-            factors.every_element || row < round.butterflies
-                ? row
-                : u64{power_of_row(round.radix, static_cast<u32>(row - round.butterflies))} *
-                      round.butterflies;
-        return inner_.at(element * column * weight * unit, inverse);
-      });
+      return builder_.add(grid(builder_, recipe, elements, columns, weight * unit));
     };
     factors.columns = pass.prefixes;
-    if (!factors.every_element && rows * pass.prefixes > kMostFactors) {
+    if (!factors.every_element && elements.size() * pass.prefixes > kMostFactors) {
       factors.columns = 1u << std::bit_width(pass.prefixes) / 2;
       factors.coarse_columns = static_cast<u32>(divide_up(pass.prefixes, factors.columns));
       factors.coarse_table = part(factors.coarse_columns, factors.columns);
@@ -132,33 +146,33 @@ class CyclicTables {
   }
 
   // The transform of `kernel`, times `scale`, in the order that the turn reads it.
-  void spectrum(Pass& pass, std::vector<Element> kernel, Element scale) {
-    const std::vector<Element> bins = host_transform(field_, inner_, std::move(kernel));
+  void spectrum(Pass& pass, const Recipe& kernel, Element scale) {
+    Recipe bins = scaled_by(scale, inner_);
+    bins.rows = pass.prefixes;
+    bins.columns = pass.length;
     pass.phase.spectrum.prefix_step = pass.length;
     pass.phase.spectrum.element_step = 1;
-    pass.phase.spectrum.table = table(bins.size(), [&](u64 i) {
-      return field_.multiply(bins[i / pass.length + i % pass.length * pass.prefixes], scale);
-    });
+    pass.phase.spectrum.table = builder_.add_transform(kernel, bins);
   }
 
   // j k = T(j + 1) + T(k) - T(k - j) with T(n) = n (n - 1) / 2, which needs no square root of w.
   void bluestein(Pass& pass) {
     const u64 length = pass.axis.length, size = pass.axis.size;
-    const bool inverse = pass.axis.inverse;
-    const auto triangle = [](u64 n) { return n * (n - 1) / 2; };
     if (pass.opens) {
-      chirp_ = table(length + 1, [&](u64 n) { return own_.at(triangle(n), inverse); });
+      Recipe chirp = inverted_if(pass.axis.inverse, own_);
+      chirp.pattern = table::Pattern::kChirp;
+      chirp.count = static_cast<u32>(length + 1);
+      chirp_ = builder_.add(chirp);
       pass.phase.input.chirp = chirp_ + design_.value_bytes();
       if (pass.axis.filtered) describe_spectra(design_, pass);
     }
     if (pass.closes) pass.phase.output.chirp = chirp_;
     if (!pass.turns) return;
-    std::vector<Element> kernel(size);
-    for (u64 d = 0; d < length; ++d) {
-      kernel[d] = own_.at(triangle(d), !inverse);
-      if (d > 0) kernel[size - d] = own_.at(triangle(d + 1), !inverse);
-    }
-    spectrum(pass, std::move(kernel),
+    Recipe kernel = inverted_if(!pass.axis.inverse, own_);
+    kernel.pattern = table::Pattern::kWrappedChirp;
+    kernel.count = static_cast<u32>(size);
+    kernel.columns = static_cast<u32>(length);
+    spectrum(pass, kernel,
              field_.reciprocal(kModular && design_.workload.inverse ? size * length : size));
   }
 
@@ -166,22 +180,18 @@ class CyclicTables {
   void rader(Pass& pass, Round& first, Round& last) {
     const u64 prime = pass.axis.length, size = pass.axis.size;
     const u64 generator = default_root(size, prime);
-    const auto powers_of = [&](u64 base) {
-      std::vector<u32> powers{1};
-      while (powers.size() < size) powers.push_back(static_cast<u32>(powers.back() * base % prime));
-      return powers;
-    };
-    const auto permutation = [&](const std::vector<u32>& indices) {
-      const u64 offset = start_table(bytes_);
-      for (const u32 index : indices) append_bytes(bytes_, index);
-      return offset;
-    };
-    const std::vector<u32> backwards = powers_of(invert_mod(generator, prime));
-    first.gather = permutation(powers_of(generator));
-    last.scatter = permutation(backwards);
-    std::vector<Element> kernel;
-    for (const u32 exponent : backwards) kernel.push_back(own_.at(exponent, pass.axis.inverse));
-    spectrum(pass, std::move(kernel), field_.reciprocal(size));
+    std::vector<u32> powers{1};
+    while (powers.size() < size) {
+      powers.push_back(static_cast<u32>(powers.back() * generator % prime));
+    }
+    first.gather = builder_.add_copy(powers);
+    std::reverse(powers.begin() + 1, powers.end());
+    last.scatter = builder_.add_copy(powers);
+    Recipe kernel = inverted_if(pass.axis.inverse, own_);
+    kernel.pattern = table::Pattern::kListed;
+    kernel.count = static_cast<u32>(size);
+    kernel.source = builder_.seed(powers);
+    spectrum(pass, kernel, field_.reciprocal(size));
   }
 
   // A negacyclic transform is a cyclic one of x[j] w^j.
@@ -189,32 +199,32 @@ class CyclicTables {
     const Workload& workload = design_.workload;
     const u64 length = pass.axis.length;
     if (pass.opens && !workload.inverse) {
-      pass.phase.input.chirp = table(length, [&](u64 j) { return own_.at(j); });
+      pass.phase.input.chirp = builder_.add(grid(builder_, own_, {1}, length));
     }
     if (pass.closes && (workload.inverse || workload.spectra != 0)) {
       const Element scale = field_.reciprocal(workload.inverse ? length : 1);
       pass.phase.output.chirp =
-          table(length, [&](u64 j) { return field_.multiply(own_.at(j, true), scale); });
+          builder_.add(grid(builder_, scaled_by(scale, inverted_if(true, own_)), {1}, length));
     }
   }
 
   const Design& design_;
   const Field& field_;
-  const Powers<Field> own_, inner_;
-  std::vector<std::byte>& bytes_;
+  TableBuilder<Field>& builder_;
+  const Recipe own_, inner_;
   std::map<std::tuple<u32, u32, bool>, u64> twiddles_;
   u64 chirp_ = kNoTable;
 };
 
 // `roots` gives an axis's own root and its inner one.
 template <class Field, class Roots>
-void fill_cyclic(Design& design, const Field& field, std::vector<std::byte>& bytes, Roots roots) {
+void fill_cyclic(Design& design, const Field& field, TableBuilder<Field>& builder, Roots roots) {
   std::optional<CyclicTables<Field>> tables;
   for (KernelDesign& kernel : design.kernels) {
     for (Pass& pass : kernel.passes) {
       if (pass.opens) {
         const auto [own, inner] = roots(pass.axis);
-        tables.emplace(design, field, own, inner, bytes);
+        tables.emplace(design, field, own, inner, builder);
       }
       tables->fill(pass);
     }
@@ -223,50 +233,62 @@ void fill_cyclic(Design& design, const Field& field, std::vector<std::byte>& byt
 
 // Bin k's factor is -i w^k / 2, or for the inverse i w^-k, where w has the signal's order.
 template <class Field>
-void fill_mirror(const Field& field, Mirror& mirror, std::vector<std::byte>& bytes) {
-  const Powers<Field> powers(field, {u64{mirror.pairs} * 2});
-  const auto table = [&](u64 last, u64 step, typename Field::Element times) {
-    const u64 offset = start_table(bytes);
-    for (u64 k = 0; k <= last; k += step) {
-      field.append_factor(bytes, field.multiply(powers.at(k, mirror.inverse), times));
-    }
-    return offset;
-  };
-  mirror.table = table(std::min(mirror.pairs, kFineMirrors), 1, {0, mirror.inverse ? 1 : -0.5});
-  if (mirror.pairs > kFineMirrors) mirror.coarse_table = table(mirror.pairs, kFineMirrors, {1, 0});
+void fill_mirror(const Field& field, Mirror& mirror, TableBuilder<Field>& builder) {
+  const auto powers =
+      inverted_if(mirror.inverse, builder.powers_of(field, {u64{mirror.pairs} * 2}));
+  const auto fine = scaled_by(field.element(0, mirror.inverse ? 1 : -0.5), powers);
+  mirror.table = builder.add(grid(builder, fine, {1}, std::min(mirror.pairs, kFineMirrors) + 1));
+  if (mirror.pairs <= kFineMirrors) return;
+  mirror.coarse_table =
+      builder.add(grid(builder, powers, {1}, mirror.pairs / kFineMirrors + 1, kFineMirrors));
 }
 
 template <class Field>
-void fill_complex(Design& design, const Field& field, std::vector<std::byte>& bytes) {
-  using Root = typename Field::Root;
-  fill_cyclic(design, field, bytes,
-              [](const Axis& axis) { return std::pair{Root{axis.length}, Root{axis.size}}; });
+Tables complex_tables(Design& design) {
+  const Field field;
+  TableBuilder<Field> builder;
+  fill_cyclic(design, field, builder, [](const Axis& axis) {
+    return std::pair{RootOfUnity{axis.length}, RootOfUnity{axis.size}};
+  });
   for (KernelDesign& kernel : design.kernels) {
     for (Pass& pass : kernel.passes) {
-      if (pass.phase.mirror.pairs != 0) fill_mirror(field, pass.phase.mirror, bytes);
+      if (pass.phase.mirror.pairs != 0) fill_mirror(field, pass.phase.mirror, builder);
     }
   }
+  Tables tables;
+  std::move(builder).finish(tables);
+  return tables;
 }
 
-Prime fill_modular(Design& design, const Modulus& modulus, std::vector<std::byte>& bytes) {
+template <class Field>
+Tables modular_tables(Design& design) {
   const Workload& workload = design.workload;
-  const PrimeField field{modulus.prime, 8 * workload.storage->bytes, design.lazy()};
-  const Prime prime{
-      .value = modulus.prime,
-      .inverse = field.word_inverse(),
-      .turn_scale = field.montgomery(field.montgomery(field.reciprocal(workload.lengths[0]))),
-      .unused = 0};
-  append_bytes(bytes, prime);
-  fill_cyclic(design, field, bytes, [&](const Axis& axis) {
-    const u64 root = modulus.roots[axis.index];
-    PrimeField::Root own{axis.length, root}, inner = own;
-    if (workload.op->negacyclic) own.order *= 2, inner.value = field.multiply(root, root);
-    if (axis.method == Method::kBluestein) {
-      inner = {axis.size, default_root(axis.size, modulus.prime)};
-    }
-    return std::pair{own, inner};
-  });
-  return prime;
+  TableBuilder<Field> builder;
+  Tables tables;
+  for (const Modulus& modulus : workload.moduli) {
+    const Field field(modulus.prime);
+    tables.prime = {.value = modulus.prime,
+                    .inverse = word_inverse(modulus.prime),
+                    .turn_scale = field.element(field.reciprocal(workload.lengths[0])),
+                    .unused = 0};
+    builder.start_section();
+    builder.add_copy(std::vector{tables.prime});
+    fill_cyclic(design, field, builder, [&](const Axis& axis) {
+      const u64 root = modulus.roots[axis.index];
+      RootOfUnity own{axis.length, root}, inner = own;
+      if (workload.op->negacyclic) {
+        own.order *= 2;
+        inner.value = multiply_mod(root, root, modulus.prime);
+      }
+      if (axis.method == Method::kBluestein) {
+        inner = {axis.size, default_root(axis.size, modulus.prime)};
+      }
+      return std::pair{own, inner};
+    });
+    tables.stride = builder.start_table();
+  }
+  std::move(builder).finish(tables);
+  return tables;
 }
 
 // A round's matrices: those of the bits inside a vector if it does them, then those of its digit.
@@ -276,19 +298,18 @@ u64 append_matrices(const Design& design, const Pass& pass, const Round& round, 
   const auto& lists = inverse ? workload.inverse_matrices : workload.matrices;
   std::vector<cubutterflyMatrix2x2_t> matrices = lists[pass.axis.index];
   if (merges_axes(workload)) matrices.insert(matrices.begin(), lists[1].begin(), lists[1].end());
-  const u64 offset = start_table(bytes);
+  std::vector<double> entries;
   const auto append_bits = [&](u64 lowest_weight, u64 radix) {
     for (const auto& m :
          std::span(matrices).subspan(std::countr_zero(lowest_weight), std::countr_zero(radix))) {
-      for (const double entry : {m.m00, m.m01, m.m10, m.m11}) {
-        workload.storage->bytes == 8 ? append_bytes(bytes, entry)
-                                     : append_bytes(bytes, static_cast<float>(entry));
-      }
+      entries.insert(entries.end(), {m.m00, m.m01, m.m10, m.m11});
     }
   };
   if (round.inner) append_bits(1, design.elements);
   append_bits(u64{design.elements} * pass.phase.input.step * round.read_span, round.radix);
-  return offset;
+  return workload.storage->bytes == 8
+             ? append_table(bytes, entries)
+             : append_table(bytes, std::vector<float>(entries.begin(), entries.end()));
 }
 
 void fill_bitwise(const Design& design, Pass& pass, std::vector<std::byte>& bytes) {
@@ -303,22 +324,17 @@ void fill_bitwise(const Design& design, Pass& pass, std::vector<std::byte>& byte
 }  // namespace
 
 Tables build_tables(Design& design) {
-  Tables tables;
   if (design.modular()) {
-    for (const Modulus& modulus : design.workload.moduli) {
-      std::vector<std::byte> bytes;
-      tables.prime = fill_modular(design, modulus, bytes);
-      tables.stride = start_table(bytes);
-      tables.bytes.insert(tables.bytes.end(), bytes.begin(), bytes.end());
-    }
-  } else if (design.cyclic() && design.value_bytes() == 16) {
-    fill_complex(design, ComplexField<double, long double>{}, tables.bytes);
-  } else if (design.cyclic()) {
-    fill_complex(design, ComplexField<float, double>{}, tables.bytes);
-  } else {
-    for (KernelDesign& kernel : design.kernels) {
-      for (Pass& pass : kernel.passes) fill_bitwise(design, pass, tables.bytes);
-    }
+    return design.workload.storage->bytes == 8 ? modular_tables<PrimeField<u64>>(design)
+                                               : modular_tables<PrimeField<u32>>(design);
+  }
+  if (design.cyclic()) {
+    return design.value_bytes() == 16 ? complex_tables<ComplexField<table::DoubleDouble>>(design)
+                                      : complex_tables<ComplexField<double>>(design);
+  }
+  Tables tables;
+  for (KernelDesign& kernel : design.kernels) {
+    for (Pass& pass : kernel.passes) fill_bitwise(design, pass, tables.setup.given);
   }
   return tables;
 }

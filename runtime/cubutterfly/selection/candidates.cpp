@@ -26,11 +26,6 @@ auto find_id(const Table& table, std::string_view name) {
   return found != std::end(table) ? &*found : nullptr;
 }
 
-std::vector<Algorithm> keep(std::vector<Algorithm> algorithms, auto is_wanted) {
-  std::erase_if(algorithms, [&](const Algorithm& one) { return !is_wanted(*one.variant); });
-  return algorithms;
-}
-
 }  // namespace
 
 bool is_known_algorithm(std::string_view id) {
@@ -38,10 +33,12 @@ bool is_known_algorithm(std::string_view id) {
 }
 
 Candidates::Candidates(const Workload& workload, const cuda::Target& target)
-    : workload_(workload), target_(target) {
-  for (const VariantInfo* variant : rank_variants(workload, target.device)) {
-    ranked_.push_back({variant});
-  }
+    : workload_(workload), target_(target), planner_(workload, target.device) {}
+
+std::vector<Algorithm> Candidates::ranked() const {
+  std::vector<Algorithm> ranked;
+  for (const VariantInfo* variant : planner_.rank_variants()) ranked.push_back({variant});
+  return ranked;
 }
 
 bool Candidates::includes_cufft() const {
@@ -50,7 +47,7 @@ bool Candidates::includes_cufft() const {
 
 std::vector<std::string_view> Candidates::ids() const {
   std::vector<std::string_view> ids;
-  for (const Algorithm& algorithm : ranked_) ids.push_back(algorithm.id());
+  for (const Algorithm& algorithm : ranked()) ids.push_back(algorithm.id());
   if (includes_cufft()) ids.push_back(Algorithm{}.id());
   return ids;
 }
@@ -58,14 +55,16 @@ std::vector<std::string_view> Candidates::ids() const {
 std::vector<Algorithm> Candidates::resolve(std::string_view id) const {
   const AliasInfo* alias = find_id(kAliases, id);
   if (alias == nullptr) {
-    return keep(ranked_, [&](const VariantInfo& variant) { return variant.id == unwrap(id); });
+    const VariantInfo* variant = find_id(kVariants, id);
+    if (variant == nullptr || !planner_.is_legal(*variant)) return {};
+    return {Algorithm{variant}};
   }
   if (alias->cufft) return std::vector<Algorithm>(cufft_can_run(workload_) ? 1 : 0);
   const bool bluestein = alias->method == Method::kBluestein;
   if ((alias->rings & bit_of(workload_.op->ring)) == 0) return {};
   if (bluestein && kind_of(workload_) != PlanKind::kExact) return {};
 
-  std::vector<Algorithm> nearest = ranked_;
+  std::vector<Algorithm> nearest = ranked();
   std::ranges::stable_sort(nearest, {}, [&](const Algorithm& one) {
     return std::pair(alias->method != one.variant->method,
                      alias->skeleton != one.variant->skeleton);
@@ -76,15 +75,17 @@ std::vector<Algorithm> Candidates::resolve(std::string_view id) const {
 
 std::vector<Algorithm> Candidates::resembling(std::string_view id) const {
   const VariantInfo* model = find_id(kVariants, id);
-  return keep(ranked_, [&](const VariantInfo& variant) {
-    return model != nullptr && variant.skeleton == model->skeleton;
-  });
+  if (model == nullptr) return {};
+  std::vector<Algorithm> alike = ranked();
+  std::erase_if(alike,
+                [&](const Algorithm& one) { return one.variant->skeleton != model->skeleton; });
+  return alike;
 }
 
 std::unique_ptr<Executable> Candidates::build(const Algorithm& algorithm) const {
   const cuda::SetupScope scope(target_.context);
   if (algorithm.variant == nullptr) return load_cufft(workload_, target_);
-  auto schedule = lower(workload_, target_.device, *algorithm.variant);
+  auto schedule = planner_.lower(*algorithm.variant);
   return schedule ? load_schedule(std::move(*schedule), target_) : nullptr;
 }
 

@@ -27,7 +27,7 @@ class Candidates {
   const cuda::Target& target() const { return target_; }
 
   // Our legal variants, the static model's choice first.
-  const std::vector<Algorithm>& ranked() const { return ranked_; }
+  std::vector<Algorithm> ranked() const;
   bool includes_cufft() const;
   std::vector<std::string_view> ids() const;
 
@@ -43,7 +43,7 @@ class Candidates {
  private:
   const Workload& workload_;
   const cuda::Target& target_;
-  std::vector<Algorithm> ranked_;
+  Planner planner_;
 };
 
 }  // namespace cubutterfly

@@ -32,9 +32,11 @@ class Selector {
   Selection by_name() const {
     const std::string& id = descriptor_.algorithm;
     const std::vector<Algorithm> meant = candidates_.resolve(id);
-    if (meant.empty() && candidates_.ranked().empty()) fail_as_unsupported();
-    require(!meant.empty(), "the algorithm ", id, " is not legal for this workload on ",
-            device_.name, "; these are: ", join(candidates_.ids(), ", "));
+    if (meant.empty()) {
+      if (candidates_.ranked().empty()) fail_as_unsupported();
+      reject("the algorithm ", id, " is not legal for this workload on ", device_.name,
+             "; these are: ", join(candidates_.ids(), ", "));
+    }
     auto selection = build_first(meant, CUBUTTERFLY_SELECTION_EXPLICIT, "the caller named " + id);
     require(selection.has_value(), device_.name, " cannot place the kernels of ", id);
     return std::move(*selection);
