@@ -106,3 +106,12 @@ def test_a_profile_holds_the_fastest_variants_and_loads_as_a_spec(report, tmp_pa
     }
     assert cards["new_card"].winners == profile.winners
     assert json.loads(text)["version"] == 1
+
+
+def test_plans_mode_times_each_plan_cold_and_warm(tmp_path):
+    filters = ("--op", "ntt", "--dtype", "uint32", "--shape", 16, "--threads", 1)
+    done = opwright("bench", "--mode", "plans", *filters, "--json", tmp_path / "plans.json")
+    assert done.returncode == 0, done.stdout + done.stderr
+    (row,) = read_measurements([tmp_path / "plans.json"])
+    assert row.outcome is Outcome.SIMULATED
+    assert min(row.figures["cold"], row.figures["warm"]) > 0
