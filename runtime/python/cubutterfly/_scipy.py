@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cubutterfly._arrays import library_of, ndarrays
+from cubutterfly._arrays.base import Arrays
 from cubutterfly._request import Request
 
 _OPPOSITE_NORM = {None: "forward", "backward": "forward", "forward": "backward"}
@@ -40,6 +41,34 @@ def __ua_function__(
     if given.get("plan") is not None:
         return NotImplemented
 
+    import scipy.fft
+
+    if given.get("workers") is not None:
+        with scipy.fft.set_workers(given["workers"]):  # checks it; the GPU has no use for it
+            pass
+    try:
+        return _transform(stem, form, arrays, x, given)
+    except (TypeError, ValueError) as error:
+        if arrays is ndarrays.ARRAYS:
+            _raise_scipys_wording(error, method, given)
+        raise
+
+
+def _raise_scipys_wording(
+    error: Exception, method: Callable[..., Any], given: Mapping[str, Any]
+) -> None:
+    """Code that is written for SciPy may match its messages. Its results are never used."""
+    import scipy.fft
+
+    try:
+        with scipy.fft.set_backend("scipy", only=True):
+            method(**{**given, "overwrite_x": False})
+    except Exception as theirs:
+        if isinstance(theirs, type(error)):
+            raise theirs from None
+
+
+def _transform(stem: str, form: str, arrays: Arrays, x: Any, given: Mapping[str, Any]) -> Any:
     if form:
         axes = _integers(given.get("axes", (-2, -1) if form == "2" else None), "axes")
         sizes = _integers(given.get("s"), "shape")

@@ -35,3 +35,33 @@ def test_scipy_keeps_what_the_back_end_cannot_do():
         assert scipy.fft.fft(x.astype(np.longdouble)).dtype == np.clongdouble
         with pytest.raises(ValueError, match="unique"):
             scipy.fft.fftn(x, axes=(0, -1))
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "options"),
+    [
+        ("rfft", np.ones(4, complex), {}),
+        ("fftn", [[]], {}),
+        ("irfftn", np.ones((2, 2)), {"s": (4, -3)}),
+        ("fft", np.ones(4), {"norm": "o"}),
+        ("fft", np.ones(4), {"workers": 0}),
+    ],
+)
+def test_bad_arguments_get_scipys_own_error(name, x, options):
+    function = getattr(scipy.fft, name)
+    with pytest.raises((TypeError, ValueError)) as theirs:
+        function(x, **options)
+    with scipy.fft.set_backend(cubutterfly, only=True), pytest.raises(theirs.type) as ours:
+        function(x, **options)
+    assert str(ours.value) == str(theirs.value)
+
+
+def test_scipy_never_computes_what_the_back_end_refused(monkeypatch):
+    def refuse(*arguments):
+        raise ValueError("refused")
+
+    monkeypatch.setattr(cubutterfly._scipy, "_transform", refuse)
+    x = np.ones(4, complex)
+    with scipy.fft.set_backend(cubutterfly), pytest.raises(ValueError, match="refused"):
+        scipy.fft.fft(x, overwrite_x=True)
+    assert (x == 1).all()
