@@ -20,6 +20,7 @@ class Contraction : public Step {
             node.op().weights.size() > 1 ? node.floats(1) : std::vector<float>(),
             node.output.channels, node.shapes[0].channels, node.output.seq) {
     scratch_bytes = product_.scratch_bytes();
+    matrix_bytes = node.shapes[0].channels * node.output.channels * sizeof(float);
   }
 
   void run(const Context& context) const override {

@@ -37,7 +37,8 @@ struct Entry {
   size_t hash;
   Weights weights;  // what the key views
   std::shared_ptr<const Executable> executable = {};
-  size_t bytes = 0;
+  size_t bytes = 0;         // what the API reports
+  size_t matrix_bytes = 0;  // these count toward the capacity too
 };
 
 using Entries = std::list<Entry>;
@@ -74,6 +75,8 @@ class Cache {
     fresh.front().executable = executable;
     bytes_ += fresh.front().bytes =
         key.weights.size() + executable->mil_bytes + kEntryOverheadBytes;
+    for (const auto& step : executable->steps) fresh.front().matrix_bytes += step->matrix_bytes;
+    matrix_bytes_ += fresh.front().matrix_bytes;
     by_recency_.splice(by_recency_.begin(), fresh);
     shrink_to(kCapacityBytes, evicted);
     compiled_.notify_all();
@@ -125,19 +128,20 @@ class Cache {
 
   void evict(Entries::iterator entry, Entries& evicted) {
     bytes_ -= entry->bytes;
+    matrix_bytes_ -= entry->matrix_bytes;
     unindex(*entry);
     evicted.splice(evicted.end(), by_recency_, entry);
   }
 
   void shrink_to(size_t bytes, Entries& evicted) {
-    while (bytes_ > bytes) evict(std::prev(by_recency_.end()), evicted);
+    while (bytes_ + matrix_bytes_ > bytes) evict(std::prev(by_recency_.end()), evicted);
   }
 
   std::mutex mutex_;
   std::condition_variable compiled_;
   Entries by_recency_;
   Index index_;
-  size_t bytes_ = 0;
+  size_t bytes_ = 0, matrix_bytes_ = 0;
 };
 
 // Never destroyed: at exit, the framework that its programs belong to may be gone.

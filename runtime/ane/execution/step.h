@@ -28,6 +28,7 @@ class Step {
 
   std::vector<TensorId> reads, writes;
   size_t scratch_bytes = 0;  // for each thread
+  size_t matrix_bytes = 0;   // of its own fp32 copy of a matrix
 
  protected:
   Step() = default;

@@ -146,6 +146,15 @@ def test_the_cache_evicts_what_was_used_least_recently():
     assert ane.cache_size_bytes() == kept + count * overhead
 
 
+def test_the_fp32_copies_of_matrices_count_toward_the_caches_limit():
+    """Each entry holds 64 MiB of weights and 128 MiB of copy, so two fit."""
+    weights = np.zeros((4096, 8192), np.float16)
+    for entries in (1, 2, 2):
+        weights[0, 0] += 1
+        ane.compile(ane.MATMUL, [1, 8192, 1, 16], weights)
+        assert ane.cache_size_bytes() == entries * (weights.nbytes + 4096)
+
+
 @pytest.mark.parametrize(
     "sizes", [(1, 1, 1), (5, 7, 3), (33, 500, 67), (300, 31, 2100), (2100, 9, 530)]
 )
