@@ -34,14 +34,12 @@ endif()
 
 find_package(Threads REQUIRED)
 
-# Parsing headers is most of the work, so each folder is one translation unit. What the ops' specs
-# feed, the op tables and the kernels, stays apart and rebuilds alone.
-function(compile_by_folder target)
+# Standard headers and their templates are most of the work, so the files that match the patterns
+# are one translation unit. What the ops' specs feed stays apart, and rebuilds alone.
+function(compile_together target name)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB group ${folder}/*.cpp)
-    set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${folder})
-  endforeach()
+  file(GLOB group ${ARGN})
+  set_source_files_properties(${group} PROPERTIES UNITY_GROUP ${name})
 endfunction()
 
 foreach(library IN LISTS OPWRIGHT_LIBRARIES)

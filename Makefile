@@ -4,10 +4,14 @@
 ifdef PYTHON
   BUILD_TOOLS :=
   TEST_TOOLS :=
+  CMAKE :=
 else
   PYTHON := $(CURDIR)/.venv/bin/python
   BUILD_TOOLS := .venv/installed-build
   TEST_TOOLS := .venv/installed-test
+  CMAKE := .venv/installed-cmake
+  IS_FIRST_RUN := $(if $(wildcard $(BUILD_TOOLS)),,yes)
+  SYSTEM_PYTHON := $(shell command -v python3)
 endif
 
 export PATH := $(dir $(shell command -v $(PYTHON) || echo $(PYTHON))):$(PATH)
@@ -15,10 +19,13 @@ export PYTHONPATH := $(CURDIR)/runtime/python$(if $(PYTHONPATH),:$(PYTHONPATH))
 # The harness starts hundreds of interpreters, and without bytecode each takes seconds.
 unexport PYTHONDONTWRITEBYTECODE
 OPWRIGHT := $(PYTHON) -m opwright
+CONFIGURE = cmake -S . -B build -G Ninja -DOPWRIGHT_WARNINGS_AS_ERRORS=ON --log-level=WARNING $(CMAKE_ARGS)
 
-.PHONY: conformance test sanitize lint gen build mutants compute-sanitizer bench clean
+.PHONY: conformance test sanitize lint gen build head-start simulators mutants compute-sanitizer bench clean
 
-conformance: build
+# The first time, one core compiles the checked-in sources while another sets up the Python side.
+conformance: $(CMAKE)
+	@$(MAKE) --no-print-directory build $(if $(IS_FIRST_RUN),simulators HEAD_START=head-start -j2)
 	$(OPWRIGHT) conform $(ARGS)
 
 test: $(TEST_TOOLS) build
@@ -45,9 +52,16 @@ lint: $(TEST_TOOLS)
 gen: $(BUILD_TOOLS)
 	$(OPWRIGHT) gen
 
-build: gen
-	cmake -S . -B build -G Ninja -DOPWRIGHT_WARNINGS_AS_ERRORS=ON --log-level=WARNING $(CMAKE_ARGS)
+build: gen $(HEAD_START)
+	$(CONFIGURE)
 	cmake --build build
+
+# `build` follows, to catch up with the specs and to report any failure.
+head-start: $(CMAKE)
+	-$(CONFIGURE) && MAKEFLAGS= nice cmake --build build
+
+simulators: gen
+	$(PYTHON) -m opwright.harness.simulators
 
 mutants: build
 	$(OPWRIGHT) mutants $(ARGS)
@@ -65,11 +79,19 @@ bench: build
 clean:
 	rm -rf build dist
 
-.venv/bin/python:
-	python3 -m venv .venv
+# Most modules of the dependencies are never imported, so compiling them to bytecode is left until
+# then. That goes for pip too, which the system's pip installs in a fraction of ensurepip's time.
+INSTALL := install --quiet --no-compile
+FIRST_PACKAGES := 'cmake>=3.24' ninja 'scikit-build-core>=0.10'
 
-# The libraries are built by `make build`, so the editable install skips CMake. Most modules of
-# the dependencies are never imported, so compiling them to bytecode is left until then.
-.venv/installed-%: pyproject.toml | .venv/bin/python
-	$(PYTHON) -m pip install --quiet --no-compile --editable '.[$*]' --config-settings=wheel.cmake=false
-	touch $@ .venv/installed-build
+.venv/installed-cmake:
+	$(SYSTEM_PYTHON) -m venv --without-pip .venv
+	$(SYSTEM_PYTHON) -m pip --python $(PYTHON) $(INSTALL) pip $(FIRST_PACKAGES) 2>/dev/null || \
+	  { $(PYTHON) -m ensurepip --default-pip && $(PYTHON) -m pip $(INSTALL) $(FIRST_PACKAGES); }
+	touch $@
+
+# The libraries are built by `make build`, so the editable install skips CMake.
+.venv/installed-build .venv/installed-test: .venv/installed-%: pyproject.toml | .venv/installed-cmake
+	$(PYTHON) -m pip $(INSTALL) --no-build-isolation --editable '.[$*]' \
+	  --config-settings=wheel.cmake=false
+	touch .venv/installed-build $@

@@ -13,6 +13,9 @@ from opwright.harness.results import Outcome, Result, Subject, failures
 from opwright.harness.suites import Job, Selection, Suite
 from opwright.harness.workers import ONE_BLAS_THREAD, Worker, WorkerLostError
 
+# With slack in glibc's heap, NumPy's temporaries stop paying for fresh pages.
+_TUNING = {**ONE_BLAS_THREAD, "MALLOC_TOP_PAD_": str(64 << 20)}
+
 
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
@@ -29,7 +32,14 @@ def run_suites(
     """Runs each library's suites, and returns the results in the order of their jobs."""
     listed = [(library, suite) for library, members in suites.items() for suite in members]
     tasks = [(library, suite, job) for library, suite in listed for job in suite.jobs]
-    pending = deque(enumerate(tasks))
+    environments = [suite.environment for _, suite in listed]
+
+    def turn(index: int) -> tuple[bool, int]:
+        """Suites that can share workers run one after the other."""
+        _, suite, _ = tasks[index]
+        return not suite.has_long_jobs, environments.index(suite.environment)
+
+    pending = deque((index, tasks[index]) for index in sorted(range(len(tasks)), key=turn))
     finished: dict[int, list[Result]] = {}
     lock = threading.Lock()
 
@@ -83,7 +93,7 @@ class _Slot:
         usable = worker and worker.alive and worker.jobs_done < (suite.jobs_per_worker or math.inf)
         if not (worker and usable and self._environment == suite.environment):
             self.vacate()
-            worker = self._worker = Worker({**ONE_BLAS_THREAD, **suite.environment})
+            worker = self._worker = Worker({**_TUNING, **suite.environment})
             self._environment = suite.environment
         start = time.monotonic()
         subject = job.subject

@@ -81,3 +81,5 @@ class Suite:
     must_reach: Sequence[Subject] = ()
     """Each fails unless a result on this back end, not skipped, has its variant, and its op
     if it names one."""
+    has_long_jobs: bool = False
+    """Such suites start first, so that no worker is left with a long job at the end."""

@@ -1,6 +1,7 @@
 """A butterfly op's NumPy reference: its mathematics once more, in other terms than its step."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal
 
 from opwright.generator.expression import FormulaError
@@ -10,6 +11,7 @@ from opwright.generator.reference import Reference, compile_reference
 # What an expression may name; the harness gives each its value.
 _COMMON_NAMES = ("x", "j", "n", "bits", "popcount")
 _SPECIAL_NAMES = ("w", "dft", "m", "paley")
+_compiled = cache(compile_reference)
 
 
 class ButterflyReference(Record):
@@ -35,11 +37,11 @@ class ButterflyReference(Record):
 
     def whole(self, direction: str, names: Sequence[str] = _SPECIAL_NAMES) -> Reference | None:
         text = getattr(self, direction)
-        return compile_reference(text, (*_COMMON_NAMES, *names)) if text else None
+        return _compiled(text, (*_COMMON_NAMES, *names)) if text else None
 
     def term(self, direction: str, names: Sequence[str] = _SPECIAL_NAMES) -> Reference | None:
         text = getattr(self, f"{direction}_term")
-        return compile_reference(text, (*_COMMON_NAMES, *names, "k")) if text else None
+        return _compiled(text, (*_COMMON_NAMES, *names, "k")) if text else None
 
     def faults(
         self, invertible: bool, has_roots: bool, names: Sequence[str]

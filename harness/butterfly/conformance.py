@@ -35,6 +35,8 @@ DEFAULT_GROUPS = (
     "oracles",
 )
 FULL_GROUPS = ("huge", *DEFAULT_GROUPS, "lowerings", "features")
+# Up to here, optimising a simulated kernel takes longer than it saves.
+_FEW_ELEMENTS = 2**15 + 2**12
 
 
 def suites(selection: Selection) -> list[Suite]:
@@ -57,6 +59,12 @@ def variations(case: Case) -> list[Case]:
     return [case, lone] if lone != case and case.data == "random" and not case.refusal() else [case]
 
 
+def refuse_cufft(variants: Sequence[str]) -> None:
+    """For a command that runs on the simulator."""
+    if "cufft" in variants:
+        raise SelectionError("the variant `cufft` needs a real GPU: the simulator has no cuFFT")
+
+
 def kernel_folders() -> list[Path]:
     return [paths.SOURCE / "runtime" / "cubutterfly" / "kernels", paths.GENERATED / "cuda"]
 
@@ -69,6 +77,8 @@ class _Planner:
             _require_known("group", name, [*GROUPS, "oracles"])
         gpu = find_gpu()
         self.hardware = gpu if gpu and not gpu.simulated else None
+        if not self.hardware:
+            refuse_cufft(selection.variants)
         clusters = not self.hardware or self.hardware.profile()["max_cluster"] > 1
         runnable = [v for v in manifest.variants if clusters or v.skeleton != "cluster"]
         self.scope = Scope(
@@ -91,7 +101,8 @@ class _Planner:
 
     def other_suites(self) -> Iterator[Suite]:
         if "variants" in self.groups and not self.hardware:
-            suite = self._suite("NVRTC", self._jobs(["variants"], _compile)[""])
+            compile_ = partial(_compile, quickly=not self.selection.full)
+            suite = self._suite("NVRTC", self._jobs(["variants"], compile_)[""])
             yield replace(suite, must_reach=self._required() if is_installed("nvrtc") else ())
         if "oracles" in self.groups:
             yield self._oracle("beside SymPy", oracles.sympy_cases, oracles.against_sympy)
@@ -104,10 +115,11 @@ class _Planner:
 
     def _suite(self, backend: str, jobs: Sequence[Job], profile: str = "") -> Suite:
         if self.hardware:
-            return Suite(backend, jobs, timeout_s=90)
+            return Suite(backend, jobs, timeout_s=90, has_long_jobs=True)
         card = profile or simulator.DEFAULT_PROFILE
         _require_known("GPU profile", card, self.scope.profiles)
-        return Suite(backend, jobs, simulator.environment(card, self.selection.seed))
+        environment = simulator.environment(card, self.selection.seed)
+        return Suite(backend, jobs, environment, has_long_jobs=True)
 
     def _jobs(self, groups: Iterable[str], run: Check) -> dict[str, list[Job]]:
         """By the profile that they need."""
@@ -168,20 +180,21 @@ def _legal_algorithms(case: Case) -> list[str]:
 
 
 def _check(case: Case, seed: int, vary: bool) -> Iterator[Result]:
+    simulator.optimize_kernels(case.points * case.inner * case.batch > _FEW_ELEMENTS)
     for each in variations(case) if vary else [case]:
         yield (result := check(each, seed))
         if result.outcome is Outcome.FAILED:
             return
 
 
-def _compile(case: Case) -> Iterator[Result]:
+def _compile(case: Case, quickly: bool) -> Iterator[Result]:
     folders = kernel_folders()
     gpu = current_gpu()
     architecture = f"sm_{gpu.attribute('major')}{gpu.attribute('minor')}"
     with Plan(case) as plan:
         sources = plan.kernel_sources()
     try:
-        log = "".join(compile_with_nvrtc(source, folders, architecture) for source in sources)
+        log = "".join(compile_with_nvrtc(each, folders, architecture, quickly) for each in sources)
     except PeerError as error:
         yield Result(case.subject, Outcome.SKIPPED, str(error))
         return

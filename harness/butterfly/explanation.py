@@ -1,6 +1,5 @@
 """Which variant a plan chooses for a workload, and why."""
 
-import json
 import os
 import textwrap
 from collections.abc import Iterator
@@ -9,6 +8,7 @@ from dataclasses import replace
 from opwright import paths
 from opwright.harness.butterfly import plans
 from opwright.harness.butterfly.case import Case, parse_case
+from opwright.harness.butterfly.conformance import refuse_cufft
 from opwright.harness.butterfly.cuda import current_gpu, find_gpu
 from opwright.harness.butterfly.features import find_primes
 from opwright.harness.butterfly.manifest import Manifest, Op, load_manifest
@@ -29,6 +29,8 @@ def explain(op: str, text: str, device: str, variant: str, with_source: bool) ->
             raise SelectionError(str(error)) from None
     if not find_gpu():
         raise SelectionError("a plan needs a device; name a GPU profile")
+    if current_gpu().simulated:
+        refuse_cufft([variant])
     card = current_gpu().name
     try:
         with plans.logged() as events, plans.Plan(case) as plan:
@@ -42,7 +44,7 @@ def explain(op: str, text: str, device: str, variant: str, with_source: bool) ->
     facts = [
         ("workload", f"{case.op.name} {case}"),
         ("device", card),
-        ("variant", f"{plan.algorithm}{_settings(plan.algorithm)}"),
+        ("variant", f"{plan.algorithm}{_settings(manifest, plan.algorithm)}"),
         ("why", f"{reason} ({source})"),
         ("legal", f"{', '.join(ranked[:_RANKED_SHOWN])}{more}; the model's fastest first"),
         ("kernels", f"{len(kernels)}, with {plan.workspace_bytes} bytes of workspace"),
@@ -68,8 +70,7 @@ def _parse(manifest: Manifest, op: Op, variant: str, text: str) -> Case:
     raise SelectionError(f"no {case.type.dtype} prime has the roots of unity of this shape")
 
 
-def _settings(variant: str) -> str:
+def _settings(manifest: Manifest, name: str) -> str:
     """The keys of its spec. cuFFT has none."""
-    manifest = json.loads((paths.GENERATED / "manifest" / "cubutterfly.json").read_bytes())
-    keys = manifest["variants"].get(variant, {})
-    return "".join(f", {key}={value}" for key, value in keys.items() if key != "rings")
+    keys = next((variant.settings for variant in manifest.variants if variant.name == name), ())
+    return "".join(f", {key}={value}" for key, value in keys if key != "rings")

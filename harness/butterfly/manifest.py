@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,6 +39,8 @@ class Variant:
     rings: tuple[str, ...]
     tile_bytes: int
     registers: int
+    settings: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
+    """Every key of its spec, with its value."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +71,15 @@ def load_manifest(generated: Path) -> Manifest:
         )
         for name, entry in data["ops"].items()
     ]
-    variants = [_build(Variant, entry, name=name) for name, entry in data["variants"].items()]
+    variants = [
+        _build(Variant, entry, name=name, settings=list(entry.items()))
+        for name, entry in data["variants"].items()
+    ]
     return Manifest(tuple(ops), tuple(types.values()), tuple(variants))
 
 
 def _build(model: type[Entry], entry: dict[str, Any], **resolved: Any) -> Entry:
-    values = [(entry | resolved)[field.name] for field in fields(model)]
+    values = [(entry | resolved)[each.name] for each in fields(model)]
     frozen: list[Any] = [tuple(value) if isinstance(value, list) else value for value in values]
     return model(*frozen)
 

@@ -13,6 +13,7 @@ from opwright.harness.butterfly.case import Case
 
 _ffi: Any = FFI()
 _ffi.cdef("""
+int nvrtcVersion(int* major, int* minor);
 int nvrtcCreateProgram(void** program, const char* source, const char* name, int headers,
                        const char** texts, const char** names);
 int nvrtcCompileProgram(void* program, int count, const char** options);
@@ -58,11 +59,20 @@ def is_installed(name: str) -> bool:
     return True
 
 
-def compile_with_nvrtc(source: str, folders: Sequence[Path], architecture: str) -> str:
-    """The compiler's log if it rejects the source, and otherwise nothing."""
+def compile_with_nvrtc(
+    source: str, folders: Sequence[Path], architecture: str, quickly: bool = False
+) -> str:
+    """The compiler's log if it rejects the source, and otherwise nothing.
+
+    `quickly` still goes all the way to machine code, with fewer optimisations, in half the time.
+    """
     nvrtc, program = _library("nvrtc"), _ffi.new("void**")
     options = ["-std=c++20", "-default-device", f"-arch={architecture}"]
     options += [f"-I{folder}" for folder in folders]
+    version = _ffi.new("int[2]")
+    nvrtc.nvrtcVersion(version, version + 1)
+    if quickly and tuple(version) >= (13, 0):
+        options.append("--Ofast-compile=mid")
     texts = [_ffi.new("char[]", option.encode()) for option in options]
     nvrtc.nvrtcCreateProgram(program, source.encode(), b"plan.cu", 0, _ffi.NULL, _ffi.NULL)
     try:

@@ -98,8 +98,13 @@ def _subtract(a: Array, b: Array, prime: int) -> Array:
 
 def _montgomery(a: Array, b: Array, prime: int) -> Array:
     """a b / 2^64 modulo the prime."""
-    multiple = a * np.uint64(pow(prime, -1, 2**64)) * b
+    multiple = a * _word_inverse(prime) * b
     return _subtract(_high_word(a, b), _high_word(multiple, np.uint64(prime)), prime)
+
+
+@cache
+def _word_inverse(prime: int) -> np.uint64:
+    return np.uint64(pow(prime, -1, 2**64))
 
 
 def _high_word(a: Array, b: Array | np.uint64) -> Array:
@@ -129,6 +134,7 @@ def prime_factors(number: int) -> set[int]:
     return factors | {number} - {1}
 
 
+@cache
 def is_prime(number: int) -> bool:
     if number <= _WITNESSES[-1]:
         return number in _WITNESSES

@@ -5,9 +5,11 @@ target_include_directories(ane
   PRIVATE . "${OPWRIGHT_GENERATED}/internal" "${OPWRIGHT_GENERATED}")
 target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-compile_by_folder(ane api bridge cpu execution graph mil)
+compile_together(ane runtime *.cpp api/*.cpp bridge/*.cpp cpu/*.cpp execution/*.cpp graph/*.cpp
+  mil/*.cpp)
 
 # A build from a checkout remembers where its Python keeps OpenBLAS, so that C programs find it too.
+set_property(SOURCE cpu/blas.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 find_program(LIBANE_PYTHON python3)
 if(LIBANE_PYTHON AND NOT SKBUILD AND NOT CMAKE_CROSSCOMPILING)
   execute_process(
@@ -29,6 +31,8 @@ else()
 endif()
 
 file(RELATIVE_PATH pc_to_prefix "/${CMAKE_INSTALL_LIBDIR}/pkgconfig" "/")
+file(STRINGS "${OPWRIGHT_GENERATED}/include/libane.h" api_version REGEX "^#define LIBANE_VERSION ")
+string(REGEX MATCH "[0-9.]+" api_version "${api_version}")
 configure_file(libane.pc.in libane.pc @ONLY)
 install(TARGETS ane LIBRARY DESTINATION "${CMAKE_INSTALL_LIBDIR}")
 install(FILES "${OPWRIGHT_GENERATED}/include/libane.h" TYPE INCLUDE)

@@ -11,6 +11,7 @@ endif()
 # The driver and the table of ops, which the plan benchmark uses too.
 add_library(cubutterfly_driver OBJECT cuda/driver.cpp cuda/resources.cpp cuda/shared_library.cpp
   "${OPWRIGHT_GENERATED}/cubutterfly/operator_table.cpp")
+compile_together(cubutterfly_driver driver cuda/driver.cpp cuda/resources.cpp cuda/shared_library.cpp)
 target_include_directories(cubutterfly_driver
   PUBLIC . "${OPWRIGHT_GENERATED}/internal" "${OPWRIGHT_GENERATED}/cubutterfly")
 target_compile_definitions(cubutterfly_driver
@@ -27,18 +28,32 @@ add_custom_command(
   DEPENDS ${kernel_headers} cmake/embed_headers.cmake
   VERBATIM)
 
-file(GLOB sources CONFIGURE_DEPENDS
-  *.cpp api/*.cpp checking/*.cpp execution/*.cpp planner/*.cpp selection/*.cpp)
-add_library(cubutterfly SHARED ${sources} embedded_headers.cpp
+# The longest compile. As a target of its own it does not wait for the embedded headers.
+file(GLOB planner_sources CONFIGURE_DEPENDS planner/*.cpp)
+add_library(cubutterfly_planner OBJECT ${planner_sources})
+compile_together(cubutterfly_planner planner ${planner_sources})
+target_link_libraries(cubutterfly_planner PRIVATE cubutterfly_driver)
+
+# These layers have no hot loops, and optimising them further doubles their time to compile.
+file(GLOB outer_sources CONFIGURE_DEPENDS
+  plan.cpp api/*.cpp checking/*.cpp execution/*.cpp selection/*.cpp
   cuda/compiler.cpp cuda/cufft.cpp cuda/kernel_cache.cpp cuda/loaded_kernel.cpp)
-compile_by_folder(cubutterfly api checking execution planner selection)
-target_link_libraries(cubutterfly PRIVATE cubutterfly_driver)
+add_library(cubutterfly_outer OBJECT ${outer_sources})
+compile_together(cubutterfly_outer outer ${outer_sources})
+target_compile_options(cubutterfly_outer PRIVATE $<$<CONFIG:Release>:-O1>)
+target_link_libraries(cubutterfly_outer PRIVATE cubutterfly_driver)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM sources ${outer_sources})
+add_library(cubutterfly SHARED ${sources} embedded_headers.cpp)
+target_link_libraries(cubutterfly PRIVATE cubutterfly_planner cubutterfly_outer cubutterfly_driver)
 target_link_options(cubutterfly
   PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 target_include_directories(cubutterfly INTERFACE "$<BUILD_INTERFACE:${OPWRIGHT_GENERATED}/include>")
 
 add_executable(cubutterfly_plan_bench bench/main.cpp bench/options.cpp)
-compile_by_folder(cubutterfly_plan_bench bench)
+compile_together(cubutterfly_plan_bench bench bench/*.cpp)
+target_compile_options(cubutterfly_plan_bench PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(cubutterfly_plan_bench PRIVATE cubutterfly_driver cubutterfly)
 
 include(cmake/install.cmake)

@@ -62,6 +62,7 @@ def test_a_bad_graph_names_the_cause(text, message):
     [
         ("ntt uint64 1024 --device v100", 0, r"(?s)moduli=\d{9,}.*V100.*skeleton=tile.*KERNEL\("),
         ("fwht float32 100 --device v100", 1, "fwht does not take the length 100"),
+        ("fft complex64 64 --device v100 --variant cufft", 1, "the simulator has no cuFFT"),
         ("fft complex64 64 --device v10", 1, "no GPU profile is named 'v10'; use .*v100"),
     ],
 )

@@ -15,7 +15,16 @@ from opwright import paths
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.harness.simulators import native
 
-__all__ = ["DEFAULT_PROFILE", "NO_DEVICE", "TWIN", "Controls", "environment", "library", "profiles"]
+__all__ = [
+    "DEFAULT_PROFILE",
+    "NO_DEVICE",
+    "TWIN",
+    "Controls",
+    "environment",
+    "library",
+    "optimize_kernels",
+    "profiles",
+]
 
 DEFAULT_PROFILE = "h100"
 NO_DEVICE = "none"
@@ -75,6 +84,14 @@ def environment(profile: str = DEFAULT_PROFILE, seed: int = 0) -> dict[str, str]
         "OPWRIGHT_GPU_PROFILE": described,
         "OPWRIGHT_GPU_SEED": str(seed % 2**64),
     }
+
+
+def optimize_kernels(wanted: bool) -> None:
+    """Unoptimised, this process's next kernels compile sooner, and run several times slower."""
+    if wanted:
+        os.environ.pop("OPWRIGHT_GPU_UNOPTIMIZED", None)
+    else:
+        os.environ["OPWRIGHT_GPU_UNOPTIMIZED"] = "1"
 
 
 def _describe(name: str) -> str:

@@ -30,6 +30,7 @@ void run_compiler(const std::string& folder, std::span<const char* const> option
   for (const char* option : options) {
     if (std::string_view(option).starts_with("-D")) words.push_back(option);
   }
+  if (std::getenv("OPWRIGHT_GPU_UNOPTIMIZED")) words.push_back("-O0");
   words.push_back(nullptr);
   pid_t child;
   const auto arguments = const_cast<char* const*>(words.data());

@@ -16,11 +16,6 @@ constexpr char kVariable[] = "CUBUTTERFLY_NVRTC_LIBRARY";
 constexpr char kLanguageOption[] = "-std=c++20";
 constexpr char kLambdaOption[] = "-default-device";  // NVRTC 13.0 needs it for generic lambdas
 
-struct Nvrtc {
-  SharedLibrary library;
-  CUBUTTERFLY_NVRTC_FUNCTIONS(CUBUTTERFLY_IMPORT)
-};
-
 // NVRTC 13 dropped the GPUs before Turing, and its cubins need a driver for CUDA 13.
 bool needs_nvrtc_12(const Device& device) {
   int driver_version = 0;
@@ -29,6 +24,11 @@ bool needs_nvrtc_12(const Device& device) {
 }
 
 }  // namespace
+
+struct Nvrtc {
+  SharedLibrary library;
+  CUBUTTERFLY_NVRTC_FUNCTIONS(CUBUTTERFLY_IMPORT)
+};
 
 class Compiler::Installation {
  public:

@@ -55,9 +55,12 @@ def compile_libraries(home: Path, libraries: Sequence[str], options: Sequence[st
         raise FileNotFoundError("building needs CMake and Ninja; run `pip install cmake ninja`")
     configure = [
         *("-S", str(paths.SOURCE), "-B", str(home / "build"), "-G", "Ninja", "--log-level=WARNING"),
-        "--no-warn-unused-cli",
         f"-DOPWRIGHT_GENERATED={home / 'generated'}",
-        f"-DPython_EXECUTABLE={sys.executable}",
+        *(
+            [f"-DPython_EXECUTABLE={sys.executable}"]
+            if "cubutterfly" in libraries or not libraries
+            else []
+        ),
         f"-DOPWRIGHT_LIBRARIES={';'.join(libraries)}" if libraries else "-UOPWRIGHT_LIBRARIES",
         *options,
     ]

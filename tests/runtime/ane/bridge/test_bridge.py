@@ -13,6 +13,7 @@ import pytest
 
 from opwright import paths
 from opwright.generated.python.ane_abi import LogLevel, Status, ffi, load
+from opwright.harness.ane.library import buffers
 from opwright.harness.simulators import ane as simulator
 
 lib = load(paths.library_path("ane"))
@@ -77,10 +78,6 @@ def adding(number):
 BLOB = 'BLOBFILE(path = string("@model_path/weights/w.bin"), offset = uint64(64))'
 WEIGHTED = program(f"y = mul(x = x, y = TENSOR({BLOB}))")
 X = np.arange(128, dtype=np.float16)
-
-
-def buffers(arrays):
-    return [ffi.from_buffer(array) for array in arrays], [a.nbytes for a in arrays], len(arrays)
 
 
 def compile_mil(text, *weights):
