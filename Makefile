@@ -52,9 +52,10 @@ lint: $(TEST_TOOLS)
 gen: $(BUILD_TOOLS)
 	$(OPWRIGHT) gen
 
+# Ninja picks its own number of jobs, and would complain of make's job server.
 build: gen $(HEAD_START)
 	$(CONFIGURE)
-	cmake --build build
+	MAKEFLAGS= cmake --build build
 
 # `build` follows, to catch up with the specs and to report any failure.
 head-start: $(CMAKE)
