@@ -14,4 +14,10 @@ struct Codelet<2> {
     x[0] = t0;
     x[1] = t1;
   }
+
+  // The same of x[j] w^j, in 6 instructions. w[level] is w^(2^level).
+  template <class Real>
+  static DEVICE void run(Complex<Real> (&x)[2], const Complex<Real>* w) {
+    join(x[0], x[1], w[0]);
+  }
 };

@@ -22,4 +22,14 @@ struct Codelet<4> {
     x[2] = t5;
     x[3] = t7;
   }
+
+  // The same of x[j] w^j, in 24 instructions. w[level] is w^(2^level).
+  template <class Real>
+  static DEVICE void run(Complex<Real> (&x)[4], const Complex<Real>* w) {
+    join(x[0], x[2], w[1]);
+    join(x[1], x[3], w[1]);
+    join(x[0], x[1], w[0]);
+    join(x[2], x[3], -times_i(w[0]));
+    exchange(x[1], x[2]);
+  }
 };

@@ -5,7 +5,7 @@ constant, and sums absorb it into fused multiply-adds, so few plain products are
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -34,6 +34,7 @@ class Codelet:
     sums: tuple[tuple[str, tuple[Term, ...]], ...]
     """Each new variable with its terms. The inputs are x[0], x[1], ..."""
     outputs: tuple[Term, ...]
+    twiddled: "TwiddledCodelet | None"
 
     @property
     def constants(self) -> list[float]:
@@ -46,6 +47,35 @@ class Codelet:
         products = [terms[0] for _, terms in self.sums] + list(self.outputs)
         additions = sum(len(terms) - 1 for _, terms in self.sums)
         return 2 * (additions + sum(abs(term.factor) != 1 for term in products))
+
+
+@dataclass(frozen=True)
+class Join:
+    """Replaces x[low] and x[high] by x[low] plus and minus x[high] times a twiddle."""
+
+    low: int
+    high: int
+    twiddle: str
+    turned: bool
+    """The twiddle is multiplied by -i."""
+
+
+@dataclass(frozen=True)
+class TwiddledCodelet:
+    """The DFT of x[j] w^j for a power-of-two radix, from w[level] = w^(2^level).
+
+    Each radix-2 stage takes in its share of w, and a join is six fused multiply-adds.
+    """
+
+    twiddles: Mapping[str, tuple[int, float, float]]
+    """Each is w[level] times a constant: the level, then the real and the imaginary part."""
+    joins: tuple[Join, ...]
+    order: tuple[int, ...]
+    """Where each result is left."""
+
+    @property
+    def instructions(self) -> int:
+        return 6 * len(self.joins) + 4 * len(self.twiddles)
 
 
 @dataclass(frozen=True)
@@ -141,4 +171,30 @@ def derive(radix: int) -> Codelet:
     builder = _Builder()
     results = builder.dft([_Value(f"x[{j}]") for j in range(radix)])
     outputs = tuple(map(builder.term, results))
-    return Codelet(radix, tuple((name, terms) for terms, name in builder.sums.items()), outputs)
+    sums = tuple((name, terms) for terms, name in builder.sums.items())
+    return Codelet(radix, sums, outputs, _derive_twiddled(radix))
+
+
+def _derive_twiddled(radix: int) -> TwiddledCodelet | None:
+    """Nothing for a radix that is no power of two: it gains too little."""
+    if radix.bit_count() != 1:
+        return None
+    twiddles: dict[str, tuple[int, float, float]] = {}
+    joins: list[Join] = []
+
+    def dft(places: Sequence[int], level: int) -> list[int]:
+        n = len(places)
+        if n == 1:
+            return list(places)
+        evens, odds = dft(places[::2], level + 1), dft(places[1::2], level + 1)
+        for k, (low, high) in enumerate(zip(evens, odds, strict=True)):
+            turned, step = divmod(k, max(1, n // 4))
+            name = f"w{level}_{step}" if step else f"w[{level}]"
+            if step:
+                cosine, sine = _cosine_and_sine(Fraction(-step, n))
+                twiddles[name] = level, float(cosine), float(sine)
+            joins.append(Join(low, high, name, bool(turned)))
+        return evens + odds
+
+    order = dft(range(radix), 0)
+    return TwiddledCodelet(twiddles, tuple(joins), tuple(order))

@@ -12,9 +12,9 @@ class Variant(Spec):
     section = "variant"
     name_pattern = r"[a-z][a-z0-9-]*"
 
-    skeleton: Literal["tile", "cluster", "trail", "relay", "passes"]
+    skeleton: Literal["tile", "cluster", "trail", "relay", "passes", "bands"]
     """One block a row; one cluster a row; every pass in one launch; two passes in one launch and a
-    third in another; or one launch a pass."""
+    third in another; one launch a pass; or that, with a cluster for each band of long columns."""
     method: Literal["direct", "rader", "bluestein"] = "direct"
     """How an axis is computed when it has a prime factor that no codelet covers."""
     rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")
@@ -29,3 +29,5 @@ class Variant(Spec):
     """The shortest piece of global memory that neighbouring threads should touch together."""
     lag_percent: Annotated[int, Field(ge=0, le=1000)] = 100
     """How far a trailing pass hangs back, beyond one row, as a share of the tiles in flight."""
+    persistent: bool = False
+    """Whether a trailing launch's blocks stay and loop. It suits one block a multiprocessor."""

@@ -80,7 +80,7 @@ class _Planner:
         if not self.hardware:
             refuse_cufft(selection.variants)
         clusters = not self.hardware or self.hardware.profile()["max_cluster"] > 1
-        runnable = [v for v in manifest.variants if clusters or v.skeleton != "cluster"]
+        runnable = [v for v in manifest.variants if clusters or not v.needs_clusters]
         self.scope = Scope(
             manifest,
             ops=[op for op in manifest.ops if selection.wants_op(op.name)],

@@ -28,6 +28,12 @@ _MODEL_WIDTHS = ((5120,), (14336,), (28672,))
 _PAST_THE_L2_BYTES = 2**26
 _SMALL_CARD = "small"
 _CROWD_FEATURES = ("in place", "crop", "convolution", "three moduli")
+_CORNERS = (
+    ("trail", "direct", (625, 15), ()),  # packed rows in a last, partial tile
+    ("bands", "direct", (105, 40), ()),  # a band that its blocks share unevenly
+    ("trail", "rader", (67, 20), ("inverse",)),  # columns permuted in global memory, and scaled
+    ("cluster", "rader", (67, 71), ()),  # and permuted in the handoff
+)
 
 
 def variants(scope: Scope) -> Iterator[Candidates]:
@@ -86,7 +92,7 @@ def crowds(scope: Scope) -> Iterator[Candidates]:
         for (skeleton, method), family in _families(scope, op).items():
             shapes = dealer.shapes(2**12, 2**13 if scope.profiles else 2**17, method)
             for feature in _CROWD_FEATURES if scope.full or method == "direct" else ():
-                if skeleton in ("trail", "relay", "passes"):
+                if skeleton not in ("tile", "cluster"):
                     ladder = dealer.deal(
                         shapes,
                         [feature],
@@ -151,8 +157,10 @@ def corners(scope: Scope) -> Iterator[Candidates]:
         yield dealer.deal([(17 * 17,)])  # twiddles for a radix just past a square
         for chosen in ([], ["inverse"]):
             yield dealer.deal([(2 * 107,)], chosen)  # Bluestein, at half the length if real
-        if trails := _families(scope, op).get(("trail", "direct")):
-            yield dealer.deal([(625, 15)], [], trails)  # packed rows in a last, partial tile
+        families = _families(scope, op)
+        for skeleton, method, shape, wanted in _CORNERS:
+            if family := families.get((skeleton, method)):
+                yield dealer.deal([shape], wanted, family)
 
 
 def powers(scope: Scope) -> Iterator[Candidates]:
@@ -232,9 +240,10 @@ def _fits(variant: Variant, op: Op) -> bool:
 
 
 def _families(scope: Scope, op: Op) -> dict[tuple[str, str], list[Variant]]:
-    """The variants that may serve the op, by skeleton and method."""
+    """The variants that may serve the op, by skeleton and method. Persistence is a skeleton."""
     families = defaultdict(list)
     for variant in scope.variants:
         if _fits(variant, op):
-            families[variant.skeleton, variant.method].append(variant)
+            skeleton = "persistent" if variant.persistent else variant.skeleton
+            families[skeleton, variant.method].append(variant)
     return families

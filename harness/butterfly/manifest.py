@@ -39,8 +39,13 @@ class Variant:
     rings: tuple[str, ...]
     tile_bytes: int
     registers: int
+    persistent: bool
     settings: tuple[tuple[str, Any], ...] = field(default=(), compare=False)
     """Every key of its spec, with its value."""
+
+    @property
+    def needs_clusters(self) -> bool:
+        return self.skeleton in ("cluster", "bands")
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """NVIDIA's own libraries beside ours: the real NVRTC, and cuFFT as a peer."""
 
 import importlib
+import re
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -66,23 +67,33 @@ def compile_with_nvrtc(
 
     `quickly` still goes all the way to machine code, with fewer optimisations, in half the time.
     """
-    nvrtc, program = _library("nvrtc"), _ffi.new("void**")
-    options = ["-std=c++20", "-default-device", f"-arch={architecture}"]
-    options += [f"-I{folder}" for folder in folders]
     version = _ffi.new("int[2]")
-    nvrtc.nvrtcVersion(version, version + 1)
-    if quickly and tuple(version) >= (13, 0):
-        options.append("--Ofast-compile=mid")
+    _library("nvrtc").nvrtcVersion(version, version + 1)
+    options = ["--Ofast-compile=mid"] if quickly and tuple(version) >= (13, 0) else []
+    status, log = _compile(source, folders, [f"-arch={architecture}", *options])
+    return f"NVRTC returned {status}\n{log}" if status else ""
+
+
+def spilt_bytes(source: str, folders: Sequence[Path], architecture: str) -> int:
+    """What one thread of the kernel stores to local memory for lack of registers."""
+    _, log = _compile(source, folders, [f"-arch={architecture}", "--ptxas-options=-v"])
+    if not (match := re.search(r"(\d+) bytes spill stores", log)):
+        raise PeerError(f"NVRTC did not report its spills:\n{log}")
+    return int(match[1])
+
+
+def _compile(source: str, folders: Sequence[Path], options: Sequence[str]) -> tuple[int, str]:
+    nvrtc, program = _library("nvrtc"), _ffi.new("void**")
+    options = ["-std=c++20", "-default-device", *options, *(f"-I{folder}" for folder in folders)]
     texts = [_ffi.new("char[]", option.encode()) for option in options]
     nvrtc.nvrtcCreateProgram(program, source.encode(), b"plan.cu", 0, _ffi.NULL, _ffi.NULL)
     try:
-        if not (status := nvrtc.nvrtcCompileProgram(program[0], len(texts), texts)):
-            return ""
+        status = nvrtc.nvrtcCompileProgram(program[0], len(texts), texts)
         size = _ffi.new("size_t*", 1)
         nvrtc.nvrtcGetProgramLogSize(program[0], size)
         log = _ffi.new("char[]", size[0])
         nvrtc.nvrtcGetProgramLog(program[0], log)
-        return f"NVRTC returned {status}\n{_ffi.string(log).decode(errors='replace')}"
+        return status, _ffi.string(log).decode(errors="replace")
     finally:
         nvrtc.nvrtcDestroyProgram(program)
 

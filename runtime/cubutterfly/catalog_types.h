@@ -12,7 +12,7 @@ namespace cubutterfly {
 enum class Ring { kReal, kComplex, kWrapping, kModular };
 enum class Coefficient { kNone, kMatrix, kRoot };
 enum class Normalize { kNever, kOptional, kAlways };
-enum class Skeleton { kTile, kCluster, kTrail, kRelay, kPasses };
+enum class Skeleton { kTile, kCluster, kTrail, kRelay, kPasses, kBands };
 enum class Method { kDirect, kRader, kBluestein };
 
 constexpr unsigned bit_of(Ring ring) { return 1u << static_cast<unsigned>(ring); }
@@ -49,11 +49,13 @@ struct VariantInfo {
   uint32_t tile_bytes;
   uint32_t run_bytes;
   uint32_t lag_percent;
+  bool persistent;
 };
 
 struct CodeletInfo {
   uint32_t radix;
   uint32_t instructions;
+  uint32_t twiddled_instructions;  // of the form that takes in its twiddles, if there is one
 };
 
 }  // namespace cubutterfly

@@ -44,8 +44,13 @@ struct Bitwise {
   }
 
   template <Round R>
+  DEVICE u32 load_twiddles(u32, u32) const {
+    return 0;
+  }
+
+  template <Round R>
   DEVICE void butterfly(Value (&values)[R.radix], u32) const {
-    constexpr bool kPaley = (R.radix & (R.radix - 1)) != 0;
+    constexpr bool kPaley = !is_binary(R.radix);
     constexpr u32 kInnerStages = R.inner ? log2_of(Elements) : 0;
     constexpr u32 kStages = kInnerStages + (kPaley ? 0 : log2_of(R.radix));
 #pragma unroll

@@ -37,6 +37,24 @@ DEVICE Complex<Real> times_i(Complex<Real> a) {
   return {{-a.part[1], a.part[0]}};
 }
 
+// Makes a + w b and a - w b. The second is 2 a less the first, which spares the product.
+template <class Real>
+DEVICE void join(Complex<Real>& a, Complex<Real>& b, Complex<Real> w) {
+  const Real real =
+      multiply_add(-w.part[1], b.part[1], multiply_add(w.part[0], b.part[0], a.part[0]));
+  const Real imaginary =
+      multiply_add(w.part[1], b.part[0], multiply_add(w.part[0], b.part[1], a.part[1]));
+  b = {{multiply_add(Real(2), a.part[0], -real), multiply_add(Real(2), a.part[1], -imaginary)}};
+  a = {{real, imaginary}};
+}
+
+template <class Value>
+DEVICE void exchange(Value& a, Value& b) {
+  const Value first = a;
+  a = b;
+  b = first;
+}
+
 // The forward DFT of one radix, in place and in natural order. generated/cuda/ specialises it.
 template <u32 Radix>
 struct Codelet;

@@ -51,6 +51,19 @@ PORTABLE constexpr u32 power_of_row(u32 radix, u32 row) {
   return row + 1 < low ? row + 1 : (row + 2 - low) * low;
 }
 
+// The same for the FFT's own twiddles, where a power of two needs only w^(2^row).
+PORTABLE constexpr bool is_binary(u32 radix) { return (radix & (radix - 1)) == 0; }
+
+PORTABLE constexpr u32 log2_of(u32 power) { return power < 2 ? 0 : 1 + log2_of(power / 2); }
+
+PORTABLE constexpr u32 twiddle_rows(u32 radix) {
+  return is_binary(radix) ? log2_of(radix) : power_rows(radix);
+}
+
+PORTABLE constexpr u32 twiddle_power(u32 radix, u32 row) {
+  return is_binary(radix) ? 1u << row : power_of_row(radix, row);
+}
+
 // A round of radix 1 only moves values, so that short lanes reach global memory in long runs.
 struct Round {
   u32 radix = 1;
@@ -66,6 +79,7 @@ struct Round {
   u64 turn_table = kNoTable;
   u64 gather = kNoTable;  // Rader's permutations, applied to shared memory
   u64 scatter = kNoTable;
+  Factors carried{};  // an FFT's twiddles take in those between passes: a row a twiddle row
   Factors before{};
   Factors after{};
   Layout written{};
@@ -137,11 +151,34 @@ constexpr u32 kFineMirrors = 1 << 14;
 // The second phase of a cluster reads the first one's results transposed.
 struct Handoff {
   u32 blocks = 1;
-  u32 lanes = 0;     // of the first phase, in each block
-  u32 length = 0;    // of each of those lanes
-  u32 partners = 0;  // the lanes that belong to one transform
+  u32 lanes = 0;             // of the first phase, in each block
+  u32 length = 0;            // of each of those lanes
+  u32 partners = 0;          // the lanes that belong to one transform
+  u32 columns = 1;           // transforms whose lanes take turns in the first phase
+  bool interleaved = false;  // and in the second phase too
   Layout layout{};
 };
+
+// Where a lane of the second phase starts: a lane of the first, and the element in it.
+struct Source {
+  u32 lane, element;
+};
+
+PORTABLE constexpr Source handed_from(Handoff from, u32 lane) {
+  if (from.interleaved) return {lane % from.columns, lane / from.columns};
+  return {lane / from.length * (from.columns > 1 ? 1 : from.partners), lane % from.length};
+}
+
+// A phase that reads columns sees its input as matrices, and asks L2 for them in bands that are
+// wider than its tiles. A piece is one row of a band.
+struct Bands {
+  u32 rows = 0;
+  u32 lanes = 0;  // that one matrix makes
+  u64 pitch = 0;  // in bytes
+  u32 ahead = 0;  // in pieces
+};
+
+constexpr u32 kLineBytes = 128, kBandBytes = 512;
 
 struct Phase {
   u32 threads = 0;
@@ -160,6 +197,7 @@ struct Phase {
   Spectrum spectrum{};
   Mirror mirror{};
   Handoff handoff{};
+  Bands bands{};
   u32 round_count = 0;
   Round rounds[kMaxRounds] = {};
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "complex.cuh"
-#include "description.cuh"
+#include "factors.cuh"
 
 template <class StoredWord>
 struct Fourier {
@@ -19,30 +19,68 @@ struct Fourier {
   DEVICE Value filter(Value value, Value spectrum) const { return value * spectrum; }
 
   template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 butterfly) const {
+  struct Twiddles {
+    static constexpr u32 kRows = twiddle_rows(R.radix);
+    Value own[kRows + 1], carried[kRows + 1];
+  };
+
+  template <Round R>
+  DEVICE Twiddles<R> load_twiddles(u32 butterfly, u32 prefix) const {
+    Twiddles<R> twiddles;
+    if constexpr (R.done > 1) {
+      const Value* column = opaque(table_at<Value>(tables, R.table) + butterfly % R.done);
+#pragma unroll
+      for (u32 row = 0; row < Twiddles<R>::kRows; ++row) {
+        twiddles.own[row] = load_entry(column + row * R.done);
+      }
+    }
+    if constexpr (R.carried.table != kNoTable) {
+#pragma unroll
+      for (u32 row = 0; row < Twiddles<R>::kRows; ++row) {
+        twiddles.carried[row] = load_factor<R.carried, Twiddles<R>::kRows>(*this, prefix, 0, row);
+      }
+    }
+    return twiddles;
+  }
+
+  template <Round R>
+  DEVICE void butterfly(Value (&values)[R.radix], const Twiddles<R>& twiddles) const {
+    constexpr bool kOwn = R.done > 1, kCarried = R.carried.table != kNoTable;
     // Exchanging real and imaginary parts turns a forward DFT into an inverse one, for free.
     if constexpr (R.inverse) exchange_parts(values);
-    if constexpr (R.done > 1) {
-      constexpr u32 kLow = low_powers(R.radix);
-      const Value* column = opaque(table_at<Value>(tables, R.table) + butterfly % R.done);
-      Value powers[power_rows(R.radix)];
+    if constexpr (kOwn && kCarried) {
+      Value powers[Twiddles<R>::kRows];
 #pragma unroll
-      for (u32 row = 0; row < power_rows(R.radix); ++row) {
-        powers[row] = load_entry(column + row * R.done);
+      for (u32 row = 0; row < Twiddles<R>::kRows; ++row) {
+        powers[row] = twiddles.own[row] * twiddles.carried[row];
       }
+      twiddle_and_transform(values, powers);
+    } else if constexpr (kOwn || kCarried) {
+      twiddle_and_transform(values, kOwn ? twiddles.own : twiddles.carried);
+    } else if constexpr (R.radix > 1) {
+      Codelet<R.radix>::run(values);
+    }
+    if constexpr (R.inverse) exchange_parts(values);
+  }
+
+ private:
+  template <u32 Radix>
+  static DEVICE void twiddle_and_transform(Value (&values)[Radix], const Value* powers) {
+    if constexpr (is_binary(Radix)) {
+      Codelet<Radix>::run(values, powers);
+    } else {
+      constexpr u32 kLow = low_powers(Radix);
 #pragma unroll
-      for (u32 i = 1; i < R.radix; ++i) {
+      for (u32 i = 1; i < Radix; ++i) {
         const u32 low = i % kLow, high = i / kLow;
         values[i] = values[i] * (high == 0  ? powers[low - 1]
                                  : low == 0 ? powers[kLow - 2 + high]
                                             : powers[kLow - 2 + high] * powers[low - 1]);
       }
+      Codelet<Radix>::run(values);
     }
-    if constexpr (R.radix > 1) Codelet<R.radix>::run(values);
-    if constexpr (R.inverse) exchange_parts(values);
   }
 
- private:
   template <u32 Count>
   static DEVICE void exchange_parts(Value (&values)[Count]) {
 #pragma unroll

@@ -36,6 +36,10 @@ DEVICE void prefetch_to_l2(const char* start, u32 bytes) {
 #endif
 }
 
+DEVICE void prefetch_line_to_l2(const char* address) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 DEVICE void sync_block() { __syncthreads(); }
 
 DEVICE unsigned char* shared_memory() {
@@ -77,11 +81,32 @@ DEVICE T* peer_address(T* local, u32 rank) {
   return static_cast<T*>(__cluster_map_shared_rank(local, rank));
 }
 
-DEVICE u32 draw_ticket(u32* counter) { return atomicAdd(counter, 1u); }
+// For thread 0. With a uniform address, the compiler would share the addition out over the warp,
+// and wait for its result at once.
+DEVICE u32 draw_ticket(u32* counter) {
+  u32 thread;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(thread));
+  return atomicAdd(counter + thread, 1u);
+}
 
 // After a block barrier, publishes the block's writes to whoever awaits the counter.
 DEVICE void signal(u32* counter) {
   asm volatile("red.release.gpu.global.add.u32 [%0], 1;" ::"l"(counter) : "memory");
+}
+
+// Reads a counter without waiting for the result. Before relying on it, call `acquire`.
+DEVICE u32 peek(const u32* counter) {
+  u32 seen;
+  asm volatile("ld.relaxed.gpu.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter) : "memory");
+  return seen;
+}
+
+DEVICE void acquire() {
+#if __CUDA_ARCH__ >= 900 && __CUDACC_VER_MAJOR__ >= 13
+  asm volatile("fence.acquire.gpu;" ::: "memory");
+#else
+  asm volatile("fence.acq_rel.gpu;" ::: "memory");
+#endif
 }
 
 DEVICE void await(const u32* counter, u32 count) {
@@ -144,6 +169,8 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   }
 }
 
+DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
+DEVICE double multiply_add(double a, double b, double c) { return __fma_rn(a, b, c); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
 DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE u32 reverse_bits(u32 value) { return __brev(value); }

@@ -39,11 +39,17 @@ struct Residues {
     return multiply(multiply(value, spectrum), {{turn_scale}});
   }
 
+  // They are too many to hold, so each stage loads its own.
+  template <Round R>
+  DEVICE u32 load_twiddles(u32 butterfly, u32) const {
+    return butterfly % R.done;
+  }
+
   // Radix-2 stages whose twiddles take in the round's own, so no product is spent on those.
   template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 butterfly) const {
+  DEVICE void butterfly(Value (&values)[R.radix], u32 column) const {
     if constexpr (R.radix > 1) {
-      stages<R, 0>(values, opaque(table_at<Twiddle>(tables, R.table) + butterfly % R.done));
+      stages<R, 0>(values, opaque(table_at<Twiddle>(tables, R.table) + column));
       Value sorted[R.radix];
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) sorted[i] = values[reversed(i, log2_of(R.radix))];
@@ -79,7 +85,11 @@ struct Residues {
     return static_cast<long long>(less) < 0 ? x : less;
   }
 
-  DEVICE Word subtract(Word a, Word b) const { return a - b + (a < b ? prime : 0); }
+  // Of residues in [0, p).
+  DEVICE Word subtract(Word a, Word b) const {
+    if constexpr (Lazy && sizeof(Word) == 4) return below(a - b + prime, prime);
+    return a - b + (a < b ? prime : 0);
+  }
 
   template <Round R, u32 Stage>
   DEVICE void stages(Value (&values)[R.radix], const Twiddle* column) const {

@@ -104,5 +104,3 @@ template <class Entry>
 DEVICE const Entry* table_at(const unsigned char* tables, u64 offset) {
   return reinterpret_cast<const Entry*>(tables + offset);
 }
-
-PORTABLE constexpr u32 log2_of(u32 power) { return power < 2 ? 0 : 1 + log2_of(power / 2); }

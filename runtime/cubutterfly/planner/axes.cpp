@@ -178,7 +178,7 @@ std::vector<Axis> plan_axes(Design& design) {
     second.from = first.to = output_holds_it ? first.to : add_scratch(design, first.from, between);
   } else {
     Axis& axis = axes[0];
-    design.elements = vector_elements(design, axis);
+    axis.elements = design.elements = vector_elements(design, axis);
     axis.size /= design.elements;
     axis.input_limit /= design.elements;
     axis.output_limit /= design.elements;

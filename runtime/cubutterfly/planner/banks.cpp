@@ -29,9 +29,9 @@ Pattern handoff_pattern(const Phase& reader, u32 banks) {
   const Handoff& from = reader.handoff;
   Pattern pattern = pattern_of(reader, reader.rounds[0], reader.rounds[0].read_span, banks);
   for (auto& [lane, element] : pattern) {
-    const u32 source = lane / from.length * from.partners + element;
-    element = lane % from.length;
-    lane = source % from.lanes;
+    const Source first = handed_from(from, lane);
+    lane = (first.lane + element * from.columns) % from.lanes;
+    element = first.element;
   }
   return pattern;
 }
@@ -104,6 +104,15 @@ Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 mo
   return best;
 }
 
+// The lanes take turns, so that other blocks read neighbouring ones in one piece.
+Layout interleaved_layout(const Exchange& exchange, u32 columns, u32 banks, u32 most_values) {
+  const Layout tight{.pitch = 1, .period = 1, .pad = exchange.lanes - 1};
+  const Layout wider{.pitch = 1,
+                     .period = 1,
+                     .pad = tight.pad + (columns + banks - exchange.lanes % banks) % banks};
+  return u64{wider.pad + 1} * exchange.length <= most_values ? wider : tight;
+}
+
 }  // namespace
 
 void pad_shared_memory(const Design& design, KernelDesign& kernel) {
@@ -135,17 +144,21 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
                         .lanes = phase.lanes,
                         .length = pass.lane_length(),
                         .paddings = {Layout{}}};
-      const bool permuted =
-          pass.axis.method == Method::kRader && (r == 0 || r + 2 == phase.round_count);
+      const bool permuted = pass.axis.method == Method::kRader &&
+                            (writer.radix == 1 || reader == nullptr || reader->radix == 1);
       if (!permuted) {
         std::ranges::copy(paddings_between(writer, reader, exchange.length, banks),
                           std::back_inserter(exchange.paddings));
       }
       // Keeping the layout lets a round that writes where it read skip a barrier.
       const Layout before = r > 0 ? phase.rounds[r - 1].written : Layout{};
-      writer.written = best_layout(exchange, before, banks, most_values);
+      const bool interleaved = reader == nullptr && pass.band && pass.band->interleaved;
+      writer.written = interleaved
+                           ? interleaved_layout(exchange, pass.band->columns, banks, most_values)
+                           : best_layout(exchange, before, banks, most_values);
       if (reader == nullptr) kernel.passes[p + 1].phase.handoff.layout = writer.written;
-      values = std::max(values, phase.lanes * writer.written.pitch);
+      values = std::max(
+          {values, phase.lanes * writer.written.pitch, padded(writer.written, exchange.length)});
     }
   }
   for (Pass& pass : kernel.passes) {

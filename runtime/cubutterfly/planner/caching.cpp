@@ -5,31 +5,68 @@
 namespace cubutterfly {
 namespace {
 
-constexpr u32 kFirstPrefetchingMajor = 9;
+constexpr u64 kBandLeadBytes = 1 << 20;
 constexpr u64 kTrailingRowsInL2 = 12;
 
 bool gains_by_prefetch(const Design& design, const KernelDesign& kernel) {
   const Side& input = design.workload.input;
-  if (design.device.major < kFirstPrefetchingMajor || design.kernels.size() > 1 || !input.packed) {
+  if (!design.is_hopper_or_later() || design.kernels.size() > 1 || !input.packed) {
     return false;
   }
   // A trailing launch needs L2 for its rows, and many resident blocks hide the latency anyway.
   if (kernel.skeleton == Skeleton::kTrail) {
     const u64 row_bytes = input.batch_stride * input.element_bytes;
-    return kernel.resident == 2 && row_bytes * kTrailingRowsInL2 <= design.device.l2_bytes;
+    return (kernel.resident == 2 || (kernel.resident == 3 && design.narrow())) &&
+           row_bytes * kTrailingRowsInL2 <= design.device.l2_bytes;
   }
   // A single round has nothing to do between its loads and its stores.
   return kernel.passes.size() > 1 || kernel.passes.front().phase.round_count > 1;
+}
+
+// A trailing launch has little room in L2 for a band, and 64-bit residues no instructions to spare.
+bool gains_by_bands(const Design& design, const KernelDesign& kernel) {
+  const bool roomy =
+      kernel.skeleton != Skeleton::kTrail || (design.variant.persistent && design.narrow());
+  return design.is_hopper_or_later() && roomy && !(design.modular() && design.stored_bytes() == 8);
+}
+
+// No rows, unless the first pass reads packed matrices column by column.
+Bands bands_of(const Design& design, const KernelDesign& kernel) {
+  const Pass& pass = kernel.passes.front();
+  const u32 limit = pass.phase.input.limit;
+  const bool shared = kernel.skeleton == Skeleton::kCluster;
+  if (!pass.from.fixed || pass.reads_twice() || (limit != 0 && !pass.closes) ||
+      (shared && pass.band.value_or(Band{}).columns == 1)) {
+    return {};
+  }
+  // In a cluster, several lanes take turns down each column.
+  const Dimension* turns = shared ? &pass.dimensions[1] : nullptr;
+  const u64 partners = shared ? turns->count : 1;
+  const u64 rows = limit != 0 ? limit : pass.lane_length(0) * partners;
+  const u64 pitch = pass.spacing(0) / partners, pitch_bytes = pitch * pass.from.element_bytes;
+  u64 columns = design.elements;
+  for (const Dimension& dimension : pass.dimensions) {
+    if (&dimension == turns) continue;
+    if (columns >= pitch || pass.distance(dimension, 0) != columns) break;
+    columns *= dimension.count;
+  }
+  const bool packed = columns == pitch && pass.from.batch_stride % (rows * pitch) == 0;
+  if (!packed || pitch_bytes <= kBandBytes) return {};
+  return {.rows = static_cast<u32>(rows),
+          .lanes = static_cast<u32>(pitch / design.elements * partners),
+          .pitch = pitch_bytes,
+          .ahead = static_cast<u32>(rows + kBandLeadBytes / kBandBytes)};
 }
 
 }  // namespace
 
 void plan_caching(Design& design) {
   for (KernelDesign& kernel : design.kernels) {
-    kernel.prefetches = gains_by_prefetch(design, kernel);
+    Pass& first = kernel.passes.front();
+    if (gains_by_bands(design, kernel)) first.phase.bands = bands_of(design, kernel);
+    kernel.prefetches = first.phase.bands.rows != 0 || gains_by_prefetch(design, kernel);
     for (Pass& pass : kernel.passes) pass.phase.input.cache = Cache::kL2;
     // What nothing reads again should leave first, unless blocks fetch each other's lines.
-    Pass& first = kernel.passes.front();
     const bool kept =
         first.reads_twice() || (kernel.prefetches && kernel.skeleton != Skeleton::kTrail);
     first.phase.input.cache = kept ? Cache::kNormal : Cache::kStreaming;

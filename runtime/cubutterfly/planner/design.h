@@ -1,5 +1,5 @@
 // What the planner decides for one variant on one workload, step by step:
-// passes.cpp splits the axes into passes, tiling.cpp shapes them into rounds and kernels,
+// passes.cpp and bands.cpp split the axes into passes, tiling.cpp shapes them into kernels,
 // blocks.cpp sizes their blocks, caching.cpp sets how they use L2, banks.cpp pads shared memory,
 // tables.cpp describes the constants, and launches.cpp schedules it.
 #pragma once
@@ -14,7 +14,7 @@
 
 namespace cubutterfly {
 
-constexpr u32 kWarp = 32, kSectorBytes = 32, kLineBytes = 128;
+constexpr u32 kWarp = 32, kSectorBytes = 32;
 constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
 
 constexpr u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
@@ -35,8 +35,9 @@ struct View {
 struct Axis {
   u32 index = 0;
   Method method = Method::kDirect;
-  u64 length = 1;  // in elements
-  u64 size = 1;    // what the butterflies span: padded for Bluestein, one short for Rader
+  u64 length = 1;    // in elements
+  u64 size = 1;      // what the butterflies span: padded for Bluestein, one short for Rader
+  u32 elements = 1;  // in a value
   u32 paley = 1;
   bool inverse = false;
   bool filtered = false;  // its input is multiplied by the caller's spectrum
@@ -53,6 +54,22 @@ struct Dimension {
   std::array<u64, 2> strides{};
   std::array<u32, 2> positions{};
   u32 prefix = 0;
+
+  // The digit that counts groups of that many.
+  Dimension in_groups_of(u64 members) const {
+    Dimension group = *this;
+    group.count /= members;
+    for (u64& stride : group.strides) stride *= members;
+    for (u32& position : group.positions) position *= members;
+    group.prefix *= members;
+    return group;
+  }
+};
+
+// The transforms that one cluster holds, side by side in its input.
+struct Band {
+  u32 columns = 1;
+  bool interleaved = false;  // they are side by side in its output too
 };
 
 // One trip through memory, which transforms one digit of an axis.
@@ -61,11 +78,13 @@ struct Pass {
   View from, to;
   std::vector<Dimension> dimensions;  // fastest first, and the batch last
   u32 length = 1;
+  u32 moved = 1;     // if the length is 1: the values of a lane, which are not transformed
   u32 prefixes = 1;  // the product of the digits before this one
   u32 paley = 1;
   bool inverse = false;
   bool turns = false;                  // forward, times a spectrum, and back
   bool opens = false, closes = false;  // the first and the last pass of its axis
+  std::optional<Band> band;            // if it hands over to the next pass, in such a cluster
   bool factors_before = false, factors_after = false;
   double scale = 1;
   Phase phase;
@@ -78,9 +97,20 @@ struct Pass {
   // The values of a lane at its input (0) or its output (1), and the more of the two.
   u32 lane_length(int end) const {
     return end == 1 && ends_mirrored() ? phase.mirror.pairs + 1
-                                       : length + (axis.method == Method::kRader);
+                                       : length * moved + (axis.method == Method::kRader);
   }
   u32 lane_length() const { return std::max(lane_length(0), lane_length(1)); }
+
+  // Between a lane's values at that end, and between the lanes of a dimension. In elements.
+  u64 spacing(int end) const {
+    return (end == 0 ? phase.input : phase.output).step * position_stride(end);
+  }
+  u64 distance(const Dimension& dimension, int end) const {
+    return dimension.strides[end] + dimension.positions[end] * position_stride(end);
+  }
+  u64 position_stride(int end) const {
+    return (end == 0 ? from : to).strides[axis.index] * axis.elements;
+  }
 
   u64 lanes_per_batch() const {
     u64 lanes = 1;
@@ -90,7 +120,7 @@ struct Pass {
 };
 
 struct KernelDesign {
-  Skeleton skeleton = Skeleton::kTile;  // never kRelay or kPasses, which are several kernels
+  Skeleton skeleton = Skeleton::kTile;  // or kCluster or kTrail; the rest are several kernels
   std::vector<Pass> passes;
   u32 threads = 0;
   u32 cluster = 1;
@@ -103,9 +133,9 @@ struct KernelDesign {
 
 // What a variant leaves open. Each number counts down a list of candidates, the likeliest first.
 struct Choice {
-  u32 size = 0;     // of Bluestein's convolution
+  u32 size = 0;     // of Bluestein's convolution, or of a relay's last digit
   u32 split = 0;    // of an axis into its last two digits
-  u32 sharing = 0;  // of the lanes among a cluster's blocks
+  u32 sharing = 0;  // of the work among a cluster's blocks
 };
 
 using Ranking = std::vector<std::pair<double, u64>>;  // rough costs of candidates, the least first
@@ -113,7 +143,8 @@ using Ranking = std::vector<std::pair<double, u64>>;  // rough costs of candidat
 // What the designs of one variant for one workload find out about their choices.
 struct Options {
   Choice counts{1, 1, 1};
-  std::map<std::array<u64, 3>, Ranking> splits;  // by axis, size and count of digits
+  std::map<std::array<u64, 3>, Ranking> splits;     // by axis, size and count of digits
+  std::map<std::array<u64, 2>, Ranking> handovers;  // by length and count of columns
 };
 
 struct Design {
@@ -126,6 +157,7 @@ struct Design {
   std::vector<u64> scratch_elements{};  // of each area, for one batch
   std::vector<KernelDesign> kernels{};
 
+  bool is_hopper_or_later() const { return device.major >= 9; }
   bool cyclic() const { return workload.op->coefficient == Coefficient::kRoot; }
   bool modular() const { return workload.op->ring == Ring::kModular; }
   bool narrow() const { return workload.storage->bytes / (workload.storage->complex ? 2 : 1) < 4; }

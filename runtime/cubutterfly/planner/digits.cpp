@@ -7,7 +7,7 @@ namespace cubutterfly {
 namespace {
 
 constexpr u32 kMaxDigits = 5;
-constexpr u32 kSizeChoices = 3, kSplitChoices = 8, kBinarySplitChoices = 2;
+constexpr u32 kSizeChoices = 3, kSplitChoices = 8, kBinarySplitChoices = 2, kHandoverChoices = 4;
 constexpr double kCostOfDoubling = 40;
 constexpr double kRelayShareOfL2 = 0.04;
 
@@ -39,7 +39,10 @@ double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
   double cost = lane_cost(design, high) + lane_cost(design, low);
   if (design.variant.skeleton == Skeleton::kCluster) {
     const u32 blocks = cluster_blocks(design, high * low);
-    for (const u64 lanes : {high, low}) cost += 2 * excess(round_up(lanes, blocks), lanes);
+    // Its blocks' shares are narrow, so it matters more that they are aligned.
+    for (const u64 lanes : {high, low}) {
+      cost += excess(round_up(lanes, blocks), lanes) - std::min(std::countr_zero(lanes), 3);
+    }
     cost += excess(run, divide_up(low, blocks)) + (row ? 0 : excess(run, divide_up(high, blocks)));
   } else {
     cost += excess(high * run, design.tile_values()) + excess(run, low);
@@ -81,13 +84,21 @@ std::vector<u32> relay_digits(Design& design, Axis axis) {
       axis.size * design.variant.run_bytes / (kRelayShareOfL2 * design.device.l2_bytes);
   const u64 longest = design.most_values() / design.run_values();
   const double wanted = std::max(needed, std::cbrt(axis.size));
-  const u64 last = std::ranges::min(divisors_of(axis.size), {}, [&](u64 digit) {
-    return std::pair(digit == 1 || digit > longest, std::abs(std::log2(digit / wanted)));
-  });
+  Ranking lasts;
+  for (const u64 digit : divisors_of(axis.size)) {
+    if (digit > 1 && digit <= longest) {
+      lasts.emplace_back(std::abs(std::log2(digit / wanted)), digit);
+    }
+  }
+  if (lasts.empty()) return {};
+  std::ranges::sort(lasts);
+  // Modular arithmetic can hide a group that is too large, so residues have a choice.
+  const u64 last = pick(lasts, design.choice.size, design.modular() ? kSizeChoices + 1 : 1,
+                        design.options.counts.size);
   axis.size /= last;
   std::vector<u32> digits = choose_digits(design, axis, 2);
   if (!digits.empty()) digits.push_back(static_cast<u32>(last));
-  return last > design.most_values() ? std::vector<u32>{} : digits;
+  return digits;
 }
 
 }  // namespace
@@ -121,9 +132,28 @@ u64 bluestein_size(Design& design, u64 length) {
 }
 
 u32 cluster_blocks(const Design& design, u64 values) {
-  if (design.variant.skeleton != Skeleton::kCluster) return 1;
+  if (design.variant.skeleton == Skeleton::kTile) return 1;
   const u64 wanted = std::bit_ceil(divide_up(values, design.tile_values() * 5 / 4));
   return static_cast<u32>(std::min<u64>(std::max<u64>(wanted, 2), design.device.max_cluster));
+}
+
+u32 choose_handover(Design& design, u64 length, u64 columns) {
+  const auto [entry, added] = design.options.handovers.try_emplace({length, columns});
+  Ranking& splits = entry->second;
+  if (added) {
+    const u32 blocks = cluster_blocks(design, length * columns);
+    for (const u64 high : divisors_of(length)) {
+      const u64 low = length / high;
+      if (high == 1 || low == 1) continue;
+      double cost = lane_cost(design, high) + lane_cost(design, low);
+      for (const u64 lanes : {high, low}) cost += 2 * excess(round_up(lanes, blocks), lanes);
+      splits.emplace_back(cost, high);
+    }
+    std::ranges::sort(splits);
+  }
+  return splits.empty() ? 0
+                        : static_cast<u32>(pick(splits, design.choice.sharing, kHandoverChoices,
+                                                design.options.counts.sharing));
 }
 
 u32 count_digits(const Design& design, const Axis& axis) {

@@ -14,6 +14,9 @@ u64 bluestein_size(Design& design, u64 length);
 // The blocks of a cluster that holds that many values.
 u32 cluster_blocks(const Design& design, u64 values);
 
+// The length of the first of two passes that share a band in a cluster, or 0 if there is none.
+u32 choose_handover(Design& design, u64 length, u64 columns);
+
 // The fewest passes, at least two, whose tiles keep to the variant's size.
 u32 count_digits(const Design& design, const Axis& axis);
 

@@ -74,7 +74,7 @@ class Scheduler {
     const u64 batch_bytes = workload_.input.batch_stride * workload_.input.element_bytes;
     const u64 group_bytes = batch_bytes * pass.phase.group_lanes / pass.lanes_per_batch();
     const u64 bytes = divide_up(group_bytes, kernel.cluster * kernel.tiles);
-    if (!kernel.prefetches || bytes < kLeastPrefetchBytes) return {};
+    if (!kernel.prefetches || pass.phase.bands.rows != 0 || bytes < kLeastPrefetchBytes) return {};
     return {.distance = std::max(kLeastPrefetchDistance, kPrefetchBlocks * bytes),
             .end = batch_bytes * count,
             .bytes = static_cast<u32>(bytes)};
@@ -131,6 +131,9 @@ class Scheduler {
             ? phases * (u64{arguments.groups} * kernel.tiles + (phases - 1) * lag_)
             : divide_up(arguments.phases[0].lanes, kernel.passes[0].phase.group_lanes) *
                   kernel.cluster);
+    if (kernel.skeleton == Skeleton::kTrail && design_.variant.persistent) {
+      launch.blocks = std::min(launch.blocks, design_.device.multiprocessors * kernel.resident);
+    }
     arguments.prefetch = plan_prefetch(kernel, count);
     const auto bytes = std::as_bytes(std::span(&arguments, 1));
     launch.arguments.assign(bytes.begin(), bytes.end());

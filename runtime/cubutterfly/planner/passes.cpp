@@ -5,10 +5,13 @@
 #include <numeric>
 
 #include "planner/axes.h"
+#include "planner/bands.h"
 #include "planner/digits.h"
 
 namespace cubutterfly {
 namespace {
+
+constexpr u32 kMirroredLane = 2048;
 
 using Digits = std::vector<u32>;
 
@@ -150,7 +153,10 @@ std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits,
   last.from = axis.to = add_scratch(design, axis.from, extents);
   last.from.format = Format::kMirrored;
   last.phase.mirror = mirror;
-  last.dimensions.push_back({.count = axis.length + 1, .positions = {1, 1}});
+  const u32 bins = last.phase.input.limit = last.phase.output.limit = mirror.pairs + 1;
+  last.moved = std::min({bins, kMirroredLane, design.tile_values()});
+  last.dimensions.push_back(
+      {.count = divide_up(bins, last.moved), .positions = {last.moved, last.moved}});
   add_outer_dimensions(design, last, plane);
   std::vector<Pass> passes = axis_passes(design, axis, digits, plane);
   passes.push_back(last);
@@ -219,6 +225,7 @@ std::optional<std::vector<Pass>> split_into_passes(Design& design) {
                       std::back_inserter(passes));
   }
   if (passes.empty()) return {};
+  if (design.variant.skeleton == Skeleton::kBands && !split_bands(design, passes)) return {};
   if (design.modular()) {
     plan_reductions(design, passes);
   } else {

@@ -6,13 +6,10 @@
 #include "planner/design.h"
 
 namespace cubutterfly {
-
-struct Estimate {
-  double microseconds;
-  Choice choice;
-};
-
 namespace {
+
+// Ranking tries every choice of these many variants. The rest stand on their first legal one.
+constexpr size_t kContenders = 12;
 
 // As far as the model needs it: without tables or padding.
 bool sketch(Design& design) {
@@ -22,62 +19,88 @@ bool sketch(Design& design) {
   return true;
 }
 
-// Tries each of the choices that the variant leaves open.
-std::optional<Estimate> best_choice(const Workload& workload, const Device& device,
-                                    const VariantInfo& variant) {
-  if ((variant.rings & bit_of(workload.op->ring)) == 0) return {};
-  std::optional<Estimate> best;
-  Options options;
-  const Choice& counts = options.counts;
-  for (u32 size = 0; size < counts.size; ++size) {
-    for (u32 split = 0; split < counts.split; ++split) {
-      for (u32 sharing = 0; sharing < counts.sharing; ++sharing) {
-        Design design{workload, device, variant, options, {size, split, sharing}};
-        if (!sketch(design)) continue;
-        const double time = estimate_time(design);
-        if (!best || time < best->microseconds) best = {time, design.choice};
-      }
-    }
-  }
-  return best;
-}
-
 }  // namespace
 
-class Planner::Estimates {
+// Goes through the choices that one variant leaves open, no further than it is asked to.
+class Planner::Search {
  public:
-  Estimates(const Workload& workload, const Device& device) : workload(workload), device(device) {}
+  struct Estimate {
+    double microseconds;
+    Choice choice;
+  };
 
-  std::optional<Estimate> of(const VariantInfo& variant) {
-    const std::lock_guard lock(mutex_);
-    const auto known = known_.find(&variant);
-    if (known != known_.end()) return known->second;
-    return known_[&variant] = best_choice(workload, device, variant);
+  Search(const Workload& workload, const Device& device, const VariantInfo& variant)
+      : workload_(workload), device_(device), variant_(variant) {
+    if ((variant.rings & bit_of(workload.op->ring)) != 0) next_ = Choice{};
   }
 
-  const Workload& workload;
-  const Device& device;
+  std::optional<Estimate> first() {
+    const std::lock_guard lock(mutex_);
+    while (next_ && !first_) advance();
+    return first_;
+  }
+
+  std::optional<Estimate> best() {
+    const std::lock_guard lock(mutex_);
+    while (next_) advance();
+    return best_;
+  }
+
+  Schedule lower(Choice choice) const {
+    Options options;
+    Design design{workload_, device_, variant_, options, choice};
+    sketch(design);
+    for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
+    Tables tables = build_tables(design);
+    return schedule_launches(design, std::move(tables));
+  }
 
  private:
+  void advance() {
+    Choice& choice = *next_;
+    Design design{workload_, device_, variant_, options_, choice};
+    if (sketch(design)) {
+      const Estimate estimate{estimate_time(design), choice};
+      if (!first_) first_ = estimate;
+      if (!best_ || estimate.microseconds < best_->microseconds) best_ = estimate;
+    }
+    for (const auto digit : {&Choice::sharing, &Choice::split, &Choice::size}) {
+      if (++(choice.*digit) < options_.counts.*digit) return;
+      choice.*digit = 0;
+    }
+    next_.reset();
+  }
+
+  const Workload& workload_;
+  const Device& device_;
+  const VariantInfo& variant_;
   std::mutex mutex_;
-  std::map<const VariantInfo*, std::optional<Estimate>> known_;
+  Options options_;
+  std::optional<Choice> next_;
+  std::optional<Estimate> first_, best_;
 };
 
-Planner::Planner(const Workload& workload, const Device& device)
-    : estimates_(std::make_unique<Estimates>(workload, device)) {}
+Planner::Planner(const Workload& workload, const Device& device) {
+  for (const VariantInfo& variant : kVariants) {
+    searches_[&variant] = std::make_unique<Search>(workload, device, variant);
+  }
+}
 
 Planner::~Planner() = default;
 
 bool Planner::is_legal(const VariantInfo& variant) const {
-  return estimates_->of(variant).has_value();
+  return searches_.at(&variant)->first().has_value();
 }
 
 std::vector<const VariantInfo*> Planner::rank_variants() const {
   std::vector<std::pair<double, const VariantInfo*>> estimates;
-  for (const VariantInfo& variant : kVariants) {
-    if (const auto best = estimates_->of(variant)) {
-      estimates.emplace_back(best->microseconds, &variant);
-    }
+  for (const auto& [variant, search] : searches_) {
+    if (const auto first = search->first()) estimates.emplace_back(first->microseconds, variant);
+  }
+  std::ranges::sort(estimates);
+  for (auto& [time, variant] :
+       std::span(estimates).first(std::min(kContenders, estimates.size()))) {
+    time = searches_.at(variant)->best()->microseconds;
   }
   std::ranges::sort(estimates);
   std::vector<const VariantInfo*> ranked;
@@ -86,14 +109,10 @@ std::vector<const VariantInfo*> Planner::rank_variants() const {
 }
 
 std::optional<Schedule> Planner::lower(const VariantInfo& variant) const {
-  const std::optional<Estimate> best = estimates_->of(variant);
+  Search& search = *searches_.at(&variant);
+  const auto best = search.best();
   if (!best) return {};
-  Options options;
-  Design design{estimates_->workload, estimates_->device, variant, options, best->choice};
-  sketch(design);
-  for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
-  Tables tables = build_tables(design);
-  return schedule_launches(design, std::move(tables));
+  return search.lower(best->choice);
 }
 
 }  // namespace cubutterfly

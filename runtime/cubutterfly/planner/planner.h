@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -77,18 +78,8 @@ class Planner {
   std::optional<Schedule> lower(const VariantInfo& variant) const;
 
  private:
-  class Estimates;
-  std::unique_ptr<Estimates> estimates_;
+  class Search;
+  std::map<const VariantInfo*, std::unique_ptr<Search>> searches_;
 };
-
-inline std::vector<const VariantInfo*> rank_variants(const Workload& workload,
-                                                     const Device& device) {
-  return Planner(workload, device).rank_variants();
-}
-
-inline std::optional<Schedule> lower(const Workload& workload, const Device& device,
-                                     const VariantInfo& variant) {
-  return Planner(workload, device).lower(variant);
-}
 
 }  // namespace cubutterfly

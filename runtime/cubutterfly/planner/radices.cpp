@@ -19,9 +19,8 @@ double round_cost(u32 radix, u32 thread_values) {
   const u32 held = std::max(1u, thread_values * 5 / 4 / radix) * radix;
   const double misfit =
       held > thread_values ? 1.0 * held / thread_values : 1.0 * thread_values / held;
-  const double twiddles = 4.0 * (2 * (radix - 1) - power_rows(radix)) / radix;
   // The last term prefers equal radices among splits that otherwise tie.
-  return kExchangeCost + codelet_cost(radix) + twiddles + 8 * (misfit - 1) + 0.3 * radix;
+  return kExchangeCost + twiddled_cost(radix) + 8 * (misfit - 1) + 0.3 * radix;
 }
 
 }  // namespace
@@ -49,6 +48,12 @@ std::vector<u64> divisors_of(u64 length) {
 double codelet_cost(u32 radix) {
   const auto codelet = std::ranges::find(kCodelets, radix, &CodeletInfo::radix);
   return codelet == std::end(kCodelets) ? 0 : 1.0 * codelet->instructions / radix;
+}
+
+double twiddled_cost(u32 radix) {
+  const auto codelet = std::ranges::find(kCodelets, radix, &CodeletInfo::radix);
+  if (codelet->twiddled_instructions != 0) return 1.0 * codelet->twiddled_instructions / radix;
+  return (codelet->instructions + 4.0 * (2 * (radix - 1) - power_rows(radix))) / radix;
 }
 
 const Radices& codelet_radices(u64 length, u32 thread_values) {

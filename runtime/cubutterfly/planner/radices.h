@@ -25,5 +25,6 @@ Radices binary_radices(u64 length, u32 thread_values);
 
 // Instructions a value of one codelet, without its twiddles.
 double codelet_cost(u32 radix);
+double twiddled_cost(u32 radix);  // the same, with the products before it
 
 }  // namespace cubutterfly

@@ -43,7 +43,7 @@ Rounds computing_rounds(const Design& design, const Pass& pass) {
   if (radices.empty()) radices = {1};
   Rounds rounds, back;
   if (design.cyclic()) {
-    rounds = cyclic_rounds(radices, pass.length, pass.inverse);
+    rounds = cyclic_rounds(radices, pass.length * pass.moved, pass.inverse);
     // The inverse starts with the last radix, so the turn needs no exchange.
     if (pass.turns) back = cyclic_rounds({radices.rbegin(), radices.rend()}, pass.length, true);
   } else {
@@ -85,14 +85,13 @@ bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
       view.format == Format::kMirrored) {
     return false;
   }
-  const u64 position = view.strides[pass.axis.index] * design.elements;
   std::vector<std::pair<u64, u64>> counts_and_strides;
   for (const Dimension& d : pass.dimensions) {
-    counts_and_strides.emplace_back(d.count, d.strides[end] + d.positions[end] * position);
+    counts_and_strides.emplace_back(d.count, pass.distance(d, end));
   }
   if (columns > 1 && columns != pass.dimensions.front().count) return false;
   counts_and_strides.emplace(counts_and_strides.begin() + (columns > 1), pass.lane_length(end),
-                             access.step * position);
+                             pass.spacing(end));
   u64 expected = design.elements;
   for (const auto& [count, stride] : counts_and_strides) {
     if (stride != expected) return false;
@@ -104,12 +103,8 @@ bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
 }  // namespace
 
 Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
-  const View& view = end == 0 ? pass.from : pass.to;
-  const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
-  const u64 position = view.strides[pass.axis.index] * design.elements;
   const Dimension& nearest = pass.dimensions.front();
-  const u64 along = access.step * position;
-  const u64 across = nearest.strides[end] + nearest.positions[end] * position;
+  const u64 along = pass.spacing(end), across = pass.distance(nearest, end);
   if (pass.dimensions.size() == 1 || along <= across) return {1, along <= 4 * design.elements};
   return {nearest.count, along == across * nearest.count};
 }
@@ -128,8 +123,7 @@ MemoryRun run_of(const Design& design, const Pass& pass, int end) {
   const u64 bytes = values * design.elements * view.element_bytes;
   u64 offsets = bytes | kLineBytes;
   if (!access.dense) {
-    const u64 position = view.strides[pass.axis.index] * design.elements;
-    const u64 between = contiguity.columns > 1 ? access.step * position : 0;
+    const u64 between = contiguity.columns > 1 ? pass.spacing(end) : 0;
     offsets |= (between | view.batch_stride) * view.element_bytes;
   }
   return {bytes, offsets & -offsets};
@@ -146,12 +140,16 @@ bool plan_rounds(const Design& design, Pass& pass) {
   for (const int end : {0, 1}) {
     const Round& round = end == 0 ? rounds.front() : rounds.back();
     const Contiguity contiguity = contiguity_of(design, pass, end);
-    const u64 run =
-        run_with_span(contiguity, phase.lanes, end == 0 ? round.read_span : round.write_span);
-    const bool global = (end == 0 ? phase.input : phase.output).format != Format::kHandoff;
-    staged[end] = rader || (end == 1 && pass.ends_mirrored()) ||
-                  (global && round.radix > 1 && contiguity.follows &&
-                   contiguity.columns <= phase.lanes && run < design.run_values());
+    const u32 span = rader ? 1 : end == 0 ? round.read_span : round.write_span;
+    const u64 run = run_with_span(contiguity, phase.lanes, span);
+    const Access& access = end == 0 ? phase.input : phase.output;
+    const bool global = access.format != Format::kHandoff;
+    const bool short_runs = round.radix > 1 && contiguity.follows &&
+                            contiguity.columns <= phase.lanes && run < design.run_values();
+    const bool plain =
+        access.limit == 0 && (end == 0 ? pass.from : pass.to).format == Format::kPlain;
+    staged[end] = (end == 1 && pass.ends_mirrored()) || (global && short_runs) ||
+                  (rader && (!plain || (global && contiguity.columns == 1)));
     columns[end] = global ? columns_for(contiguity, phase.lanes) : 0;
   }
   // A handoff is read across the lanes, and written as the round before it suggests.

@@ -30,6 +30,7 @@ std::string spell(const Access&);
 std::string spell(const Spectrum&);
 std::string spell(const Mirror&);
 std::string spell(const Handoff&);
+std::string spell(const Bands&);
 
 template <class Number>
 std::string spell(const Number (&numbers)[kMaxDimensions]) {
@@ -79,7 +80,8 @@ std::string spell(const Factors& value) {
 std::string spell(const Round& value) {
   return Members(value) MEMBER(radix) MEMBER(butterflies) MEMBER(columns) MEMBER(read_span)
       MEMBER(write_span) MEMBER(done) MEMBER(inverse) MEMBER(inner) MEMBER(turn) MEMBER(table)
-      MEMBER(turn_table) MEMBER(gather) MEMBER(scatter) MEMBER(before) MEMBER(after) MEMBER(written);
+      MEMBER(turn_table) MEMBER(gather) MEMBER(scatter) MEMBER(carried)
+      MEMBER(before) MEMBER(after) MEMBER(written);
 }
 
 std::string spell(const Access& value) {
@@ -97,7 +99,12 @@ std::string spell(const Mirror& value) {
 }
 
 std::string spell(const Handoff& value) {
-  return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(layout);
+  return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(columns)
+      MEMBER(interleaved) MEMBER(layout);
+}
+
+std::string spell(const Bands& value) {
+  return Members(value) MEMBER(rows) MEMBER(lanes) MEMBER(pitch) MEMBER(ahead);
 }
 
 std::string spell(const Phase& value) {
@@ -106,7 +113,7 @@ std::string spell(const Phase& value) {
   return Members(value, ",\n      ") MEMBER(threads) MEMBER(lanes) MEMBER(group_lanes) MEMBER(ragged)
       MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(input) MEMBER(output) MEMBER(scaled)
       MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(mirror) MEMBER(handoff)
-      MEMBER(round_count).add("rounds", "{" + rounds + "}");
+      MEMBER(bands) MEMBER(round_count).add("rounds", "{" + rounds + "}");
 }
 // clang-format on
 
@@ -135,7 +142,7 @@ std::string algebra_of(const Design& design, const KernelDesign& kernel,
 }  // namespace
 
 Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
-  std::set<std::string> headers{"skeletons"};
+  std::set<std::string> headers{kernel.skeleton == Skeleton::kTrail ? "trail" : "skeletons"};
   const std::string algebra = algebra_of(design, kernel, headers);
   std::string source, phases, call;
   for (const std::string& header : headers) source += "#include \"" + header + ".cuh\"\n";
@@ -149,7 +156,7 @@ Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
   }
   std::string skeleton = kernel.skeleton == Skeleton::kCluster ? "cluster" : "tile";
   if (kernel.skeleton == Skeleton::kTrail) {
-    skeleton = "trail";
+    skeleton = design.variant.persistent ? "persistent" : "trail";
     phases = spell(kernel.tiles) + ", " + spell(kernel.shared_bytes - 16) + ", " + phases;
   }
   // The variant's ID stays out of the source, so variants that agree share one compile.
@@ -162,7 +169,7 @@ Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
           .threads = kernel.threads,
           .cluster = kernel.cluster,
           .shared_bytes = kernel.shared_bytes,
-          .launches_early = design.device.major >= 9};
+          .launches_early = design.is_hopper_or_later()};
 }
 
 }  // namespace cubutterfly

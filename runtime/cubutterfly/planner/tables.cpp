@@ -36,6 +36,12 @@ void describe_spectra(const Design& design, Pass& pass) {
                          .mirror = halved ? bins : 0};
 }
 
+std::vector<u32> twiddle_powers(u32 radix) {
+  std::vector<u32> powers;
+  for (u32 row = 0; row < twiddle_rows(radix); ++row) powers.push_back(twiddle_power(radix, row));
+  return powers;
+}
+
 // w^(exponents[row] * column * step), where `recipe` gives w.
 template <class Field, class Recipe>
 Recipe grid(TableBuilder<Field>& builder, Recipe recipe, const std::vector<u32>& exponents,
@@ -85,7 +91,11 @@ class CyclicTables {
       round.table = twiddles(round.radix, round.done, round.inverse);
       if (round.turn) round.turn_table = twiddles(round.radix, 1, true);
     }
-    if (pass.factors_before) rounds.front().before = factors(pass, rounds.front(), pass.inverse);
+    if (pass.factors_before && kModular) {
+      rounds.front().before = factors(pass, rounds.front(), pass.inverse);
+    } else if (pass.factors_before) {
+      carry_factors(pass, rounds);
+    }
     if (pass.factors_after) rounds.back().after = factors(pass, rounds.back(), true);
     if (pass.axis.method == Method::kBluestein) {
       bluestein(pass);
@@ -112,37 +122,54 @@ class CyclicTables {
         builder_.extend(grid(builder_, recipe, {1}, half, order / (2 * half)));
       }
     } else {
-      std::vector<u32> powers;
-      for (u32 row = 0; row < power_rows(radix); ++row) powers.push_back(power_of_row(radix, row));
+      const std::vector<u32> powers = twiddle_powers(radix);
       known->second = builder_.add(grid(builder_, inner_, powers, done, order / done / radix));
     }
     return known->second;
   }
 
-  Factors factors(const Pass& pass, const Round& round, bool inverse) {
-    Factors factors;
-    // A modular product costs far more than a load, so residues get whole tables where they can.
-    factors.every_element = kModular && u64{pass.length} * pass.prefixes <= kMostResidueFactors;
-    factors.rows_adjacent = round.columns == 1;
-    std::vector<u32> elements(factors.every_element ? pass.length : round.butterflies);
-    std::iota(elements.begin(), elements.end(), 0);
-    for (u32 row = 0; !factors.every_element && row < power_rows(round.radix); ++row) {
-      elements.push_back(power_of_row(round.radix, row) * round.butterflies);
-    }
-    Recipe recipe = inverted_if(inverse, inner_);
+  // Rows of w^(exponent * prefix), where w has the order `span` times the prefixes.
+  Factors factor_table(const Pass& pass, const Round& round, Recipe recipe,
+                       const std::vector<u32>& exponents, u64 span, bool every_element = false) {
+    Factors factors{.columns = pass.prefixes,
+                    .every_element = every_element,
+                    .rows_adjacent = round.columns == 1};
     recipe.rows_adjacent = factors.rows_adjacent;
-    const u64 unit = inner_.root.order / pass.length / pass.prefixes;
+    const u64 unit = inner_.root.order / span / pass.prefixes;
     const auto part = [&](u64 columns, u64 weight) {
-      return builder_.add(grid(builder_, recipe, elements, columns, weight * unit));
+      return builder_.add(grid(builder_, recipe, exponents, columns, weight * unit));
     };
-    factors.columns = pass.prefixes;
-    if (!factors.every_element && elements.size() * pass.prefixes > kMostFactors) {
+    if (exponents.size() * pass.prefixes > (every_element ? kMostResidueFactors : kMostFactors)) {
       factors.columns = 1u << std::bit_width(pass.prefixes) / 2;
       factors.coarse_columns = static_cast<u32>(divide_up(pass.prefixes, factors.columns));
       factors.coarse_table = part(factors.coarse_columns, factors.columns);
     }
     factors.table = part(factors.columns, 1);
     return factors;
+  }
+
+  Factors factors(const Pass& pass, const Round& round, bool inverse) {
+    // A modular product costs far more than a load, so residues get whole tables where they can,
+    // and 64-bit ones a row an element even where they cannot.
+    const bool every_element =
+        kModular &&
+        (design_.value_bytes() == 8 || u64{pass.length} * pass.prefixes <= kMostResidueFactors);
+    std::vector<u32> elements(every_element ? pass.length : round.butterflies);
+    std::iota(elements.begin(), elements.end(), 0);
+    for (u32 row = 0; !every_element && row < power_rows(round.radix); ++row) {
+      elements.push_back(power_of_row(round.radix, row) * round.butterflies);
+    }
+    return factor_table(pass, round, inverted_if(inverse, inner_), elements, pass.length,
+                        every_element);
+  }
+
+  // The rounds go on from those of the passes before, as if all were one transform's.
+  void carry_factors(const Pass& pass, std::span<Round> rounds) {
+    for (Round& round : rounds) {
+      round.carried = factor_table(pass, round, inner_, twiddle_powers(round.radix),
+                                   u64{round.done} * round.radix);
+      if (round.turn) break;
+    }
   }
 
   // The transform of `kernel`, times `scale`, in the order that the turn reads it.

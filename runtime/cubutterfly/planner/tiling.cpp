@@ -13,13 +13,11 @@ constexpr u64 kLeastGroupBytes = 1 << 20;
 constexpr u64 kMaxLanes = u64{1} << 30;
 
 // Neighbouring lanes should be neighbours in memory, on one side at least.
-void sort_dimensions(const Design& design, Pass& pass, size_t outermost) {
+void sort_dimensions(Pass& pass, size_t outermost) {
   const auto distance = [&](const Dimension& dimension) {
-    const auto at = [&](const View& view, int end) {
-      return dimension.strides[end] +
-             u64{dimension.positions[end]} * view.strides[pass.axis.index] * design.elements;
-    };
-    return dimension.count == 1 ? ~u64{0} : std::min(at(pass.from, 0), at(pass.to, 1));
+    return dimension.count == 1
+               ? ~u64{0}
+               : std::min(pass.distance(dimension, 0), pass.distance(dimension, 1));
   };
   std::ranges::stable_sort(pass.dimensions.begin(), pass.dimensions.end() - outermost, {},
                            distance);
@@ -64,31 +62,50 @@ void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
     phase.lanes = static_cast<u32>(2 * even > unit ? round_up(even, unit) : even);
     kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
   }
+}
+
+// Blocks take whole rows of a band, so that they share no sector of it.
+void share_band(KernelDesign& kernel, Band band) {
+  const u32 blocks = kernel.cluster;
+  kernel.cluster = 2;
   for (Pass& pass : kernel.passes) {
-    pass.phase.ragged = pass.phase.lanes * kernel.cluster != pass.phase.group_lanes;
+    Phase& phase = pass.phase;
+    const u32 unit = pass.band || band.interleaved ? band.columns : 1;
+    phase.lanes = static_cast<u32>(round_up(divide_up(phase.group_lanes, blocks), unit));
+    kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
   }
 }
 
 bool tile_cluster(Design& design, KernelDesign& kernel) {
   Pass &first = kernel.passes[0], &second = kernel.passes[1];
-  const u64 partners = first.dimensions.front().count, length = second.dimensions.front().count;
-  const u64 values = std::max(partners * first.lane_length(), length * second.lane_length());
+  const Band band = first.band.value_or(Band{});
+  const u64 partners = first.band ? second.length : first.dimensions.front().count;
+  const u64 length = first.band ? first.length : second.dimensions.front().count;
+  const u64 values =
+      band.columns * std::max(partners * first.lane_length(), length * second.lane_length());
   if (second.reads_twice() || values > kMaxLanes) return false;
   kernel.cluster = cluster_blocks(design, values);
-  if (design.variant.skeleton == Skeleton::kCluster && kernel.cluster == 1) return false;
+  if (design.variant.skeleton != Skeleton::kTile && kernel.cluster == 1) return false;
   const u64 together =
-      kernel.cluster > 1 ? 1
+      kernel.cluster > 1 ? band.columns
                          : std::max<u64>(1, std::bit_floor(design.tile_values() * 5 / 4 / values));
-  for (Pass& pass : kernel.passes) {
-    pass.phase.lanes = pass.phase.group_lanes =
-        static_cast<u32>(together * pass.dimensions.front().count);
+  first.phase.lanes = first.phase.group_lanes = static_cast<u32>(together * partners);
+  second.phase.lanes = second.phase.group_lanes = static_cast<u32>(together * length);
+  if (first.band) {
+    share_band(kernel, band);
+  } else if (kernel.cluster > 1) {
+    share_lanes(design, kernel, values);
   }
-  if (kernel.cluster > 1) share_lanes(design, kernel, values);
+  for (Pass& pass : kernel.passes) {
+    pass.phase.ragged = pass.phase.lanes * kernel.cluster != pass.phase.group_lanes;
+  }
   first.phase.output.format = second.phase.input.format = Format::kHandoff;
   second.phase.handoff = {.blocks = kernel.cluster,
                           .lanes = first.phase.lanes,
                           .length = static_cast<u32>(length),
-                          .partners = static_cast<u32>(partners)};
+                          .partners = static_cast<u32>(partners),
+                          .columns = band.columns,
+                          .interleaved = band.interleaved};
   return true;
 }
 
@@ -125,11 +142,7 @@ KernelDesign start_relay(const Design& design, Pass first, Pass second) {
   kernel.groups = static_cast<u32>(count / together);
   if (kernel.groups == 1) return kernel;
   for (Pass& pass : kernel.passes) {
-    Dimension group = pass.dimensions[1];
-    group.count = kernel.groups;
-    for (u64& stride : group.strides) stride *= together;
-    for (u32& position : group.positions) position *= together;
-    group.prefix *= together;
+    const Dimension group = pass.dimensions[1].in_groups_of(together);
     pass.dimensions[1].count = together;
     pass.dimensions.insert(pass.dimensions.begin() + 2, group);
   }
@@ -159,8 +172,7 @@ void describe_dimensions(Pass& pass) {
 bool shape_kernel(Design& design, KernelDesign& kernel) {
   for (Pass& pass : kernel.passes) {
     if (pass.lanes_per_batch() > kMaxLanes || pass.dimensions.size() > kMaxDimensions) return false;
-    if (kernel.skeleton != Skeleton::kCluster)
-      sort_dimensions(design, pass, kernel.groups > 1 ? 2 : 1);
+    if (kernel.skeleton != Skeleton::kCluster) sort_dimensions(pass, kernel.groups > 1 ? 2 : 1);
   }
   if (kernel.skeleton == Skeleton::kCluster) {
     if (!tile_cluster(design, kernel)) return false;
@@ -193,8 +205,13 @@ bool shape_kernels(Design& design, std::vector<Pass> passes) {
     design.kernels.push_back(start_relay(design, passes[0], passes[1]));
     passes.erase(passes.begin(), passes.begin() + 2);
   }
-  if (skeleton == Skeleton::kPasses || skeleton == Skeleton::kRelay) {
-    for (Pass& pass : passes) design.kernels.push_back({.passes = {std::move(pass)}});
+  if (skeleton == Skeleton::kPasses || skeleton == Skeleton::kRelay ||
+      skeleton == Skeleton::kBands) {
+    for (auto pass = passes.begin(); pass != passes.end();
+         pass += design.kernels.back().passes.size()) {
+      design.kernels.push_back({.skeleton = pass->band ? Skeleton::kCluster : Skeleton::kTile,
+                                .passes = {pass, pass + (pass->band ? 2 : 1)}});
+    }
   } else {
     if (passes.size() > (skeleton == Skeleton::kCluster ? 2 : kMaxPhases)) return false;
     if (skeleton == Skeleton::kCluster) design.scratch_elements.clear();

@@ -18,6 +18,20 @@ def test_a_codelet_is_the_dft(radix):
     np.testing.assert_allclose(matrix, np.fft.fft(np.eye(radix)), rtol=0, atol=4e-15)
 
 
+@pytest.mark.parametrize("radix", [2, 4, 8, 16, 32])
+def test_a_twiddled_codelet_is_the_dft_of_the_twiddled_input(radix):
+    codelet, w = codelets.derive(radix).twiddled, np.exp(-0.1j)
+    twiddles = {f"w[{level}]": w ** (2**level) for level in range(5)}
+    for name, (level, real, imaginary) in codelet.twiddles.items():
+        twiddles[name] = w ** (2**level) * complex(real, imaginary)
+    x = list(np.eye(radix))
+    for join in codelet.joins:
+        product = x[join.high] * twiddles[join.twiddle] * (-1j if join.turned else 1)
+        x[join.low], x[join.high] = x[join.low] + product, x[join.low] - product
+    expected = np.fft.fft(np.eye(radix)) * w ** np.arange(radix)
+    np.testing.assert_allclose([x[place] for place in codelet.order], expected, rtol=0, atol=1e-14)
+
+
 # A radix-2 butterfly takes 4 instructions, or 6 if its twiddle is no power of i: 10 of 32 at 16.
 @pytest.mark.parametrize(("radix", "instructions"), [(2, 4), (4, 16), (8, 52), (16, 148)])
 def test_twiddles_fold_into_fused_multiply_adds(radix, instructions):

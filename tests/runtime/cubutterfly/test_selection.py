@@ -180,7 +180,7 @@ def test_a_measured_winner_serves_its_shape_at_any_large_batch(api, dry, length,
         (2**10, 2**16, "tile"),
         (2**15, 2**11, "cluster"),
         (2**19, 2**7, "trail"),
-        (2**24, 4, "relay"),
+        (2**24, 4, "bands"),
         (2**18, 1, "passes"),
     ],
 )

@@ -55,6 +55,7 @@ DEVICE T* opaque(T* address) {
 // Launches never overlap here, and there is no L2.
 DEVICE void follow_earlier_kernels() {}
 DEVICE void prefetch_to_l2(const char*, u32) {}
+DEVICE void prefetch_line_to_l2(const char*) {}
 
 DEVICE void sync_block() { gpusim::machine->sync_block(); }
 DEVICE void sync_warp() { gpusim::machine->sync_warp(); }
@@ -85,6 +86,8 @@ DEVICE void signal(u32* counter) {
   gpusim::machine->yield();
 }
 
+DEVICE u32 peek(const u32* counter) { return *counter; }
+DEVICE void acquire() {}
 DEVICE void await(const u32* counter, u32 count) { gpusim::machine->await(counter, count); }
 
 template <Cache Policy, int Bytes>
@@ -99,6 +102,8 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   *static_cast<Bits<Bytes>*>(address) = bits;
 }
 
+DEVICE float multiply_add(float a, float b, float c) { return static_cast<double>(a) * b + c; }
+DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return u64{a} * b >> 32; }
 DEVICE u64 multiply_high(u64 a, u64 b) { return static_cast<unsigned __int128>(a) * b >> 64; }
 

@@ -1,0 +1,253 @@
+// How a round's butterflies get into registers and out again.
+#pragma once
+
+#include "lanes.cuh"
+
+// What a phase does to each of its results.
+template <class P, class Algebra = typename P::Algebra>
+DEVICE auto finish(const Tile& tile, const Algebra& algebra, typename Algebra::Value value) {
+  const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+  if constexpr (P::kPhase.reduces) value = algebra.template reduce<P::kPhase.halvings>(value);
+  if constexpr (P::kPhase.scaled) {
+#pragma unroll
+    for (auto& part : value.part) {
+      if constexpr (sizeof(part) == 8) {
+        part *= arguments.scale;
+      } else {
+        part *= arguments.single_scale;
+      }
+    }
+  }
+  return value;
+}
+
+template <class P, u32 Index, Round R = P::kPhase.rounds[Index]>
+class Moves {
+ public:
+  using Algebra = typename P::Algebra;
+  using Value = typename Algebra::Value;
+  using Word = typename Algebra::Word;
+  using Stored = Bits<sizeof(Word) * Algebra::kParts>;
+
+  static constexpr u32 kThreads = P::kPhase.threads, kLanes = P::kPhase.lanes;
+  static constexpr u32 kItems = kLanes * R.butterflies;
+  static constexpr u32 kSteps = (kItems + kThreads - 1) / kThreads;
+  static constexpr bool kFirst = Index == 0, kLast = Index + 1 == P::kPhase.round_count;
+  static constexpr Layout kRead = P::kPhase.rounds[kFirst ? 0 : Index - 1].written;
+  static constexpr bool kReadsGlobal = kFirst && P::kPhase.input.format != Format::kHandoff;
+  static constexpr bool kWritesGlobal = kLast && P::kPhase.output.format != Format::kHandoff;
+  static constexpr bool kEndsMirrored =
+      P::kPhase.mirror.pairs != 0 && P::kPhase.input.format != Format::kMirrored;
+
+  using Butterfly = Value[R.radix];
+  using Registers = Butterfly[kSteps];
+
+  static DEVICE Place place_at(u32 item) {
+    return place_of(item, kLanes, R.columns, R.butterflies);
+  }
+
+  template <u32 Span>
+  static DEVICE u32 first_of(Place place) {
+    return first_element(place.butterfly, R.butterflies, R.radix, Span);
+  }
+
+  // Where Rader's element 0 waits.
+  static DEVICE Value& aside(Place place) { return shared()[P::kPhase.aside + place.lane]; }
+
+  template <class Body>
+  static DEVICE void each_butterfly(Registers& values, Body body) {
+    const u32 thread = thread_index();
+    assume(thread < kThreads);
+#pragma unroll
+    for (u32 step = 0; step < kSteps; ++step) {
+      const u32 item = thread + step * kThreads;
+      if ((step + 1) * kThreads <= kItems || item < kItems) body(values[step], place_at(item));
+    }
+  }
+
+  static DEVICE void read(const Tile& tile, Registers& values) {
+    // The compiler would keep values that only some threads write alive from the kernel's start.
+    if constexpr (kItems % kThreads != 0) {
+#pragma unroll
+      for (Value& value : values[kSteps - 1]) value = {};
+    }
+    if constexpr (R.gather != kNoTable) {
+      gather(tile, values);
+    } else if constexpr (kReadsGlobal) {
+      read_global(tile, values);
+    } else if constexpr (kFirst) {
+      read_handoff(tile, values);
+    } else {
+      read_shared(tile, values);
+    }
+  }
+
+  static DEVICE void write(const Tile& tile, Registers& values) {
+    if constexpr (R.scatter != kNoTable) {
+      scatter(tile, values);
+    } else if constexpr (kWritesGlobal) {
+      write_global(tile, values);
+    } else {
+      write_shared(values);
+    }
+  }
+
+ private:
+  template <class Entry = Value>
+  static DEVICE Entry* shared() {
+    return reinterpret_cast<Entry*>(shared_memory());
+  }
+
+  // Calls `body(walk, x, present)` for each butterfly, with its place at one end in global memory.
+  template <bool Output, class Body>
+  static DEVICE void each_walk(const Tile& tile, Registers& values, Body body) {
+    using End = Walk<P, Output, Output ? R.write_span : R.read_span>;
+    if constexpr (End::kAccess.dense) {
+      const u32 lanes_left = lanes_from<P>(tile);
+      const u32 items = (lanes_left < kLanes ? lanes_left : kLanes) * R.butterflies;
+      const End first = End(tile, locate<P>(tile, 0), 0).further(thread_index()).settled();
+#pragma unroll
+      for (u32 step = 0; step < kSteps; ++step) {
+        body(first.further(step * kThreads), values[step],
+             thread_index() + step * kThreads < items);
+      }
+    } else {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        const Lane lane = locate<P>(tile, place.lane);
+        const u32 element = first_of<Output ? R.write_span : R.read_span>(place);
+        body(End(tile, lane, element).settled(), x, !Output || lane.active);
+      });
+    }
+  }
+
+  static DEVICE void read_global(const Tile& tile, Registers& values) {
+    const void* data = tile.arguments.phases[P::kIndex].input.data;
+    by_alignment<Algebra, P::kPhase.input.format>(data, [&]<bool Wide>() {
+      each_walk<false>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
+#pragma unroll
+        for (u32 i = 0; i < R.radix; ++i) x[i] = walk.template load<Wide>(i, present);
+      });
+    });
+  }
+
+  static DEVICE void write_global(const Tile& tile, Registers& values) {
+    const void* data = tile.arguments.phases[P::kIndex].output.data;
+    by_alignment<Algebra, P::kPhase.output.format>(data, [&]<bool Wide>() {
+      each_walk<true>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
+        if (!present) return;
+#pragma unroll
+        for (u32 i = 0; i < R.radix; ++i) walk.template store<Wide>(i, x[i]);
+      });
+    });
+  }
+
+  // Element i of lane k here is element k of lane i in the phase before. A handoff is in the stored
+  // type, which halves the traffic between blocks for 16-bit floats.
+  static DEVICE Value read_handed(const Tile& tile, u32 lane_in_tile, u32 element) {
+    constexpr Handoff kFrom = P::kPhase.handoff;
+    constexpr Layout kLayout = kFrom.layout;
+    constexpr u32 kLastLane = P::kPhase.group_lanes - 1;
+    u32 lane = tile.first_lane + lane_in_tile;
+    if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
+    const Source first = handed_from(kFrom, lane);
+    const Stored* column = shared<Stored>() + padded(kLayout, first.element);
+    const u32 source = first.lane + element * kFrom.columns;
+    if constexpr (kFrom.blocks > 1) {
+      return decode<Word, Algebra::kParts>(
+          *peer_address(column + source % kFrom.lanes * kLayout.pitch, source / kFrom.lanes));
+    } else {
+      return decode<Word, Algebra::kParts>(column[source * kLayout.pitch]);
+    }
+  }
+
+  static DEVICE void read_handoff(const Tile& tile, Registers& values) {
+    constexpr u32 kLimit = P::kPhase.input.limit;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) {
+        const u32 element = first_of<R.read_span>(place) + i * R.read_span;
+        x[i] = kLimit != 0 && element >= kLimit ? Value{} : read_handed(tile, place.lane, element);
+      }
+    });
+  }
+
+  // The planner pads only with periods that leave a butterfly's offsets the same for all threads.
+  static DEVICE void read_shared(const Tile& tile, Registers& values) {
+    constexpr Layout kLayout = kRead;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const Value* lane = shared() + place.lane * kLayout.pitch;
+      const u32 first = first_of<R.read_span>(place);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) {
+        if constexpr (kLast && kEndsMirrored) {
+          x[i] = mirrored_bin<P::kPhase.mirror, Value>(
+              tile.arguments.tables, first, [&](u32 bin) { return lane[padded(kLayout, bin)]; });
+        } else {
+          x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
+        }
+      }
+    });
+  }
+
+  static DEVICE void write_shared(Registers& values) {
+    constexpr Layout kLayout = R.written;
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const u32 first = place.lane * kLayout.pitch + padded(kLayout, first_of<R.write_span>(place));
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) put_shared(first, padded(kLayout, i * R.write_span), x[i]);
+    });
+  }
+
+  static DEVICE void put_shared(u32 first, u32 offset, Value value) {
+    if constexpr (kLast) {
+      (shared<Stored>() + first)[offset] = encode<Word, Algebra::kParts>(value);
+    } else {
+      (shared() + first)[offset] = value;
+    }
+  }
+
+  // Rader's permutations, which leave element 0 out. Shared memory has no padding around them.
+  static DEVICE void gather(const Tile& tile, Registers& values) {
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const auto get = [&](u32 element) {
+        if constexpr (kReadsGlobal) {
+          const Walk<P, false, 1> walk(tile, locate<P>(tile, place.lane), element);
+          return walk.template load<true>(0, true);
+        } else if constexpr (kFirst) {
+          return read_handed(tile, place.lane, element);
+        } else {
+          return shared()[place.lane * kRead.pitch + element];
+        }
+      };
+      const u32* order =
+          opaque(table_at<u32>(tile.arguments.tables, R.gather) + first_of<R.read_span>(place));
+      if (place.butterfly == 0) aside(place) = get(0);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) x[i] = get(load_entry(order + i * R.read_span));
+    });
+  }
+
+  static DEVICE void scatter(const Tile& tile, Registers& values) {
+    each_butterfly(values, [&](Butterfly& x, Place place) {
+      const Lane lane = locate<P>(tile, place.lane);
+      const auto put = [&](u32 element, Value value) {
+        if constexpr (kWritesGlobal) {
+          if (lane.active) Walk<P, true, 1>(tile, lane, element).template store<true>(0, value);
+        } else {
+          put_shared(place.lane * R.written.pitch, element, value);
+        }
+      };
+      const u32* order =
+          opaque(table_at<u32>(tile.arguments.tables, R.scatter) + first_of<R.write_span>(place));
+      u32 elements[R.radix];
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) elements[i] = load_entry(order + i * R.write_span);
+#pragma unroll
+      for (u32 i = 0; i < R.radix; ++i) put(elements[i], x[i]);
+      if (place.butterfly == 0) {
+        const Value sum = aside(place);
+        put(0, kLast ? finish<P>(tile, Algebra(tile.arguments, lane.batch), sum) : sum);
+      }
+    });
+  }
+};

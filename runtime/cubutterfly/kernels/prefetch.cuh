@@ -1,0 +1,40 @@
+// Asking L2 for the input of later blocks, so that DRAM keeps streaming while the blocks compute.
+#pragma once
+
+#include "lanes.cuh"
+
+// In the order of memory. For one thread of the block.
+DEVICE void prefetch_input(const Arguments& arguments, u32 share) {
+  const Prefetch& prefetch = arguments.prefetch;
+  const u64 start = static_cast<u64>(share) * prefetch.bytes + prefetch.distance;
+  if (start + prefetch.bytes < prefetch.end) {
+    prefetch_to_l2(static_cast<const char*>(arguments.phases[0].input.data) + start,
+                   prefetch.bytes);
+  }
+}
+
+// Band after band. For every thread of the block.
+template <class P>
+DEVICE void prefetch_bands(const Tile& tile) {
+  constexpr Bands kBands = P::kPhase.bands;
+  constexpr u32 kCount = (kBands.pitch + kBandBytes - 1) / kBandBytes;
+  constexpr u32 kPieceLines = kBandBytes / kLineBytes;
+  constexpr u64 kPieces = u64{kCount} * kBands.rows;
+  constexpr u32 kLines =
+      (kPieces * P::kPhase.lanes + kBands.lanes - 1) / kBands.lanes * kPieceLines;
+  const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+  const u32 lane = tile.group * P::kPhase.group_lanes + tile.first_lane;
+  const u32 first = lane % kBands.lanes * kPieces / kBands.lanes + kBands.ahead;
+#pragma unroll
+  for (u32 start = 0; start < kLines; start += P::kPhase.threads) {
+    const u32 line = start + thread_index(), piece = first + line / kPieceLines;
+    const u32 band = piece / kBands.rows, matrix = lane / kBands.lanes + band / kCount;
+    const u64 row = static_cast<u64>(matrix) * kBands.rows + piece % kBands.rows;
+    const u64 column =
+        static_cast<u64>(band % kCount) * kBandBytes + line % kPieceLines * kLineBytes;
+    if (line < kLines && column < kBands.pitch && matrix < arguments.lanes / kBands.lanes) {
+      prefetch_line_to_l2(static_cast<const char*>(arguments.input.data) + row * kBands.pitch +
+                          column);
+    }
+  }
+}

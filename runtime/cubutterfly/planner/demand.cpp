@@ -1,0 +1,175 @@
+#include "planner/demand.h"
+
+#include <bit>
+#include <cmath>
+
+#include "planner/blocks.h"
+#include "planner/radices.h"
+#include "planner/rounds.h"
+#include "planner/weights.h"
+
+namespace cubutterfly {
+namespace {
+
+using namespace weights;
+
+// A butterfly's instructions and table loads, for each of its values.
+struct Work {
+  double instructions = 0, loads = 0;
+  double twiddles = 0;  // those of the loads that come ahead of the values
+};
+
+Work work_of(const Design& design, const Pass& pass, const Round& round, bool first, bool last) {
+  const double stages = std::log2(round.radix), times = round.turn ? 2 : 1;
+  if (!design.cyclic()) {
+    const bool matrix = design.workload.op->coefficient == Coefficient::kMatrix;
+    const double stage =
+        std::has_single_bit(round.radix) ? kBitwiseStage * (1 + matrix) : kPaleyStage;
+    const double inner = round.inner ? std::log2(design.elements) : 0;
+    return {design.elements * stage * (stages + inner) * times, round.turn ? 1.0 : 0};
+  }
+  const bool chirps = pass.axis.method == Method::kBluestein || design.workload.op->negacyclic;
+  const double factors = (first && pass.factors_before) + (last && pass.factors_after);
+  const double tables = round.turn + 0.5 * chirps * ((first && pass.opens) + (last && pass.closes));
+  if (design.modular()) {
+    const double stage = design.value_bytes() == 8 ? kStage64 : kStage32;
+    return {stage * (stages * times + kResidueProduct * (factors + tables)),
+            factors + tables + (round.done > 1 ? 2 : 0)};
+  }
+  const bool carries = pass.factors_before && round.inverse == pass.inverse;
+  const double twiddles = carries + (round.done > 1), after = last && pass.factors_after;
+  const double rows = 1.0 * twiddle_rows(round.radix) / round.radix;
+  const double floats = (twiddles > 0 ? twiddled_cost(round.radix) : codelet_cost(round.radix)) +
+                        round.turn * codelet_cost(round.radix) +
+                        4 * ((twiddles > 1) * rows + 2 * after + tables);
+  return {floats * (design.value_bytes() == 16 ? kDouble : 1), (twiddles + after) * rows + tables,
+          twiddles * rows};
+}
+
+bool is_large_prime(u32 radix) {
+  return radix > 7 && radix % 2 != 0 && radix % 3 != 0 && radix % 5 != 0;
+}
+
+// The share of a multiprocessor's shared memory in use, which L1 cannot have.
+double crowding_of(const Design& design, const KernelDesign& kernel) {
+  return 1.0 * kernel.shared_bytes * kernel.resident /
+         design.device.shared_bytes_per_multiprocessor;
+}
+
+bool is_uneven(const Pass& pass) {
+  return !std::has_single_bit(pass.length) || !std::has_single_bit(pass.phase.lanes);
+}
+
+double registers_for(const Design& design, const KernelDesign& kernel, const Pass& pass,
+                     const Round& round, const Work& work, double steps) {
+  const double words = design.value_bytes() / 4.0;
+  const double per_word = steps + kButterflyRegisters + kTwiddleRegisters * work.twiddles +
+                          kTableRegisters * (work.loads - work.twiddles) * steps +
+                          kPrimeRegisters * is_large_prime(round.radix) * round.radix;
+  return (per_word * round.radix + kWordRegisters) * words +
+         kPhaseRegisters * (kernel.passes.size() - 1) +
+         kUnevenStepRegisters * steps * is_uneven(pass) +
+         (pass.axis.method == Method::kRader ? kRaderRegisters * steps * round.radix : 0);
+}
+
+void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pass,
+                Demand& demand) {
+  const Phase& phase = pass.phase;
+  const double words = design.value_bytes() / 4.0;
+  const double table_load = kTableLoad + kCrowdedLoad * std::pow(crowding_of(design, kernel), 2);
+  const bool uneven = is_uneven(pass);
+  demand.waiting +=
+      kBlockBarrier * (phase.round_count - 1) * std::log2(2.0 * kernel.threads / kWarp);
+  for (u32 r = 0; r < phase.round_count; ++r) {
+    const Round& round = phase.rounds[r];
+    const bool first = r == 0, last = r + 1 == phase.round_count, stages = round.radix == 1;
+    const u64 items = u64{phase.lanes} * round.butterflies;
+    const double warps = divide_up(items, kWarp), steps = divide_up(items, kernel.threads);
+    Work work = stages ? Work{} : work_of(design, pass, round, first, last);
+    if (phase.mirror.pairs != 0 && (pass.ends_mirrored() ? last : first)) {
+      work.instructions += kMirror, work.loads += 2;
+    }
+    const bool guarded = (first && phase.input.limit != 0) || (last && phase.output.limit != 0);
+    const double start = stages ? kStagedWord * words : uneven ? kUnevenRoundStart : kRoundStart;
+    const double instructions =
+        start + round.radix * (work.instructions + kMove + kGuard * guarded);
+    const double exchanges = (!first + !last) * (1 + kUnevenExchange * uneven) +
+                             kPermutation * (stages && pass.axis.method == Method::kRader);
+    const double needed = registers_for(design, kernel, pass, round, work, steps);
+    const double spilt = std::max(0.0, needed - register_limit(kernel));
+    demand.instructions += warps * instructions;
+    demand.code += steps * instructions;
+    demand.wavefronts += warps * round.radix * words * (exchanges + table_load * work.loads) +
+                         kSpillWavefronts * spilt * kernel.threads / kWarp;
+    demand.l2_bytes += (kSpillMisses + kSpillOverflow * spilt) * spilt * 4 * kernel.threads;
+    if (round.turn) {
+      const double share = 1.0 * pass.axis.size * design.value_bytes() / design.device.l2_bytes;
+      demand.dram_bytes +=
+          items * round.radix * design.value_bytes() * (1 - std::exp(-kSpectrumMisses * share));
+    }
+    demand.waiting +=
+        steps * instructions * kOwnInstruction * (1 + kSpillReloads * spilt / needed) +
+        kSpillWait * spilt;
+  }
+}
+
+double bytes_at(const Design& design, const Pass& pass, int end) {
+  return 1.0 * pass.phase.lanes * pass.lane_length(end) * design.stored_bytes();
+}
+
+void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
+                 Demand& demand) {
+  const double bytes = bytes_at(design, pass, end);
+  demand.wavefronts += bytes / kLineBytes;
+  demand.waiting += kHandoff;
+  if (end == 1 || kernel.cluster == 1) return;
+  const u64 run = u64{pass.phase.lanes} * design.stored_bytes();
+  const double spread = MemoryRun{run, std::min<u64>(run & -run, kLineBytes)}.spread(kLineBytes);
+  demand.peer_bytes += bytes * (1 - 1.0 / kernel.cluster) * (1 + kPeerWaste * (spread - 1));
+  demand.waiting += kClusterBarrier * std::log2(2 * kernel.cluster);
+}
+
+void add_global(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
+                double misses, Demand& demand) {
+  const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
+  const View& view = end == 0 ? pass.from : pass.to;
+  double bytes = bytes_at(design, pass, end) * view.element_bytes / design.workload.storage->bytes;
+  if (access.limit != 0) bytes *= std::min(1.0, 1.0 * access.limit / pass.axis.size);
+  const MemoryRun run = run_of(design, pass, end);
+  const double lines = run.spread(kLineBytes) - 1, sectors = run.spread(kSectorBytes) - 1;
+  demand.wavefronts += kLineTouched * (1 + lines) * bytes / kLineBytes;
+  if (end == 1) {
+    if (access.ring) misses += kRingMisses * (1 - misses);
+    demand.dram_bytes += misses * bytes * (1 + kDramWriteWaste * lines);
+    demand.l2_bytes += bytes * (1 + kLineWriteWaste * lines + kSectorWriteWaste * sectors);
+    return;
+  }
+  const bool prefetched = kernel.prefetches && &pass == &kernel.passes.front();
+  const double waste = !prefetched                  ? kDramReadWaste
+                       : pass.phase.bands.rows != 0 ? kDramBandWaste
+                                                    : 0;
+  demand.dram_bytes += misses * bytes * (1 + waste * lines);
+  demand.l2_bytes += bytes * (1 + kLineReadWaste * lines + kSectorReadWaste * sectors);
+  demand.waiting += kCrowdedByte * bytes * (1 + lines) * std::pow(crowding_of(design, kernel), 8);
+  if (!prefetched) demand.waiting += misses * kDramLoad;
+}
+
+}  // namespace
+
+Demand demand_of(const Design& design, const KernelDesign& kernel, const Pass& pass,
+                 std::array<double, 2> misses) {
+  Demand demand;
+  add_rounds(design, kernel, pass, demand);
+  for (const int end : {0, 1}) {
+    if ((end == 0 ? pass.phase.input : pass.phase.output).format == Format::kHandoff) {
+      add_handoff(design, kernel, pass, end, demand);
+    } else {
+      add_global(design, kernel, pass, end, misses[end], demand);
+    }
+  }
+  demand.waiting +=
+      kOwnWavefront * demand.wavefronts + kOwnByte * (demand.l2_bytes + demand.peer_bytes);
+  return demand;
+}
+
+}  // namespace cubutterfly
