@@ -38,14 +38,16 @@ def progress(console: Console, total: int) -> Iterator[Callable[[Sequence[Result
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True) as bar:
         task = bar.add_task("checking", total=total)
-        logged = time.monotonic()
+        logged, failed = time.monotonic(), 0
 
-        def advance(_: Sequence[Result]) -> None:
-            nonlocal logged
+        def advance(results: Sequence[Result]) -> None:
+            nonlocal logged, failed
+            failed += len(failures(results))
             bar.advance(task)
             if not console.is_terminal and time.monotonic() - logged > _LOG_INTERVAL_S:
                 logged = time.monotonic()
-                console.print(f"{bar.tasks[0].completed:.0f} of {total} jobs done")
+                done = bar.tasks[0].completed
+                console.print(f"{done:.0f} of {total} jobs done, {failed} cases failed")
 
         yield advance
 

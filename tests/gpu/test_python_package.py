@@ -9,7 +9,7 @@ import cubutterfly
 torch = pytest.importorskip("torch", reason="PyTorch is not installed")
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
-LONG = 2**22  # a row that needs workspace
+LONG = 1000003  # a row that needs workspace, and whose tables the GPU fills
 DELAY_CYCLES = 200_000_000
 
 

@@ -47,6 +47,18 @@ def _driver() -> Any:
     return driver
 
 
+# CUDA does not survive a fork: a child that called the driver could crash or hang.
+is_inherited = False
+
+
+def _note_fork() -> None:
+    global is_inherited
+    is_inherited = _driver.cache_info().currsize > 0
+
+
+os.register_at_fork(after_in_child=_note_fork)
+
+
 def _describe(driver: Any, status: int) -> str:
     text = _ffi.new("const char**")
     unknown = driver.cuGetErrorString(status, text)
@@ -54,6 +66,8 @@ def _describe(driver: Any, status: int) -> str:
 
 
 def _call(name: str, *arguments: Any) -> None:
+    if is_inherited:
+        raise Error("the GPU was in use before this process was forked; start it with `spawn`")
     if status := getattr(_driver(), name)(*arguments):
         kind = MemoryError if status == _OUT_OF_MEMORY else Error
         raise kind(f"{name} failed: {_describe(_driver(), status)}")

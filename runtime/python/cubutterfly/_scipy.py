@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cubutterfly import _driver
 from cubutterfly._arrays import library_of, ndarrays
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._request import Request
@@ -27,7 +28,7 @@ def __ua_function__(
     method: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
     stem = method.__name__.rstrip("2n")
-    if stem not in _TRANSFORMS:
+    if stem not in _TRANSFORMS or _driver.is_inherited:
         return NotImplemented
     form = method.__name__.removeprefix(stem)
     names = ("x", *(("s", "axes") if form else ("n", "axis")), "norm", "overwrite_x", "workers")
