@@ -147,12 +147,10 @@ struct Walk {
       if (mirrored) value.part[1] = -value.part[1];
       return value;
     } else if constexpr (kFormat == Format::kMirrored) {
-      if (kLimit != 0 && i * Span * kStep >= kLimit) return {};
-      // A branch around each bin would make its loads wait for those of the one before.
-      const Value value = mirrored_bin<P::kPhase.mirror, Value>(
-          tables, wanted ? position(i) : 0,
-          [&](u32 bin) { return load_value<Word, 2, kCache, true>(row + bin * stride); });
-      return wanted ? value : Value{};
+      if (!wanted) return {};
+      return mirrored_bin<P::kPhase.mirror, Value>(tables, position(i), [&](u32 bin) {
+        return load_value<Word, 2, kCache, true>(row + bin * stride);
+      });
     } else {
       return load_value<Word, kParts, kCache, Wide>(address(i), wanted);
     }

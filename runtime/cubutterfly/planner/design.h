@@ -78,7 +78,6 @@ struct Pass {
   View from, to;
   std::vector<Dimension> dimensions;  // fastest first, and the batch last
   u32 length = 1;
-  u32 moved = 1;     // if the length is 1: the values of a lane, which are not transformed
   u32 prefixes = 1;  // the product of the digits before this one
   u32 paley = 1;
   bool inverse = false;
@@ -97,7 +96,7 @@ struct Pass {
   // The values of a lane at its input (0) or its output (1), and the more of the two.
   u32 lane_length(int end) const {
     return end == 1 && ends_mirrored() ? phase.mirror.pairs + 1
-                                       : length * moved + (axis.method == Method::kRader);
+                                       : length + (axis.method == Method::kRader);
   }
   u32 lane_length() const { return std::max(lane_length(0), lane_length(1)); }
 

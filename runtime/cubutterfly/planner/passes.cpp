@@ -11,8 +11,6 @@
 namespace cubutterfly {
 namespace {
 
-constexpr u32 kMirroredLane = 2048;
-
 using Digits = std::vector<u32>;
 
 u32 product(const Digits& digits, size_t first, size_t last) {
@@ -153,10 +151,7 @@ std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits,
   last.from = axis.to = add_scratch(design, axis.from, extents);
   last.from.format = Format::kMirrored;
   last.phase.mirror = mirror;
-  const u32 bins = last.phase.input.limit = last.phase.output.limit = mirror.pairs + 1;
-  last.moved = std::min({bins, kMirroredLane, design.tile_values()});
-  last.dimensions.push_back(
-      {.count = divide_up(bins, last.moved), .positions = {last.moved, last.moved}});
+  last.dimensions.push_back({.count = axis.length + 1, .positions = {1, 1}});
   add_outer_dimensions(design, last, plane);
   std::vector<Pass> passes = axis_passes(design, axis, digits, plane);
   passes.push_back(last);

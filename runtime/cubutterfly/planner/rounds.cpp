@@ -43,7 +43,7 @@ Rounds computing_rounds(const Design& design, const Pass& pass) {
   if (radices.empty()) radices = {1};
   Rounds rounds, back;
   if (design.cyclic()) {
-    rounds = cyclic_rounds(radices, pass.length * pass.moved, pass.inverse);
+    rounds = cyclic_rounds(radices, pass.length, pass.inverse);
     // The inverse starts with the last radix, so the turn needs no exchange.
     if (pass.turns) back = cyclic_rounds({radices.rbegin(), radices.rend()}, pass.length, true);
   } else {
