@@ -7,6 +7,7 @@
 
 #include "cuda/driver.h"
 #include "cuda/embedded_headers.h"
+#include "cuda/lazy.h"
 #include "error.h"
 
 namespace cubutterfly::cuda {
@@ -32,20 +33,22 @@ struct Nvrtc {
 
 class Compiler::Installation {
  public:
-  // Never destroyed, since other threads may be compiling while the process exits.
   static Installation& serving(const Device& device) {
     if (needs_nvrtc_12(device)) {
-      static Installation& older = *new Installation(
-          {"libnvrtc.so.12"},
-          "this GPU or its driver needs NVRTC 12: `pip install nvidia-cuda-nvrtc-cu12`, or set "
-          "CUBUTTERFLY_NVRTC_LIBRARY to the path of libnvrtc.so.12");
-      return older;
+      static Lazy<Installation> older;
+      return older.get([] {
+        return Installation(
+            {"libnvrtc.so.12"},
+            "this GPU or its driver needs NVRTC 12: `pip install nvidia-cuda-nvrtc-cu12`, or set "
+            "CUBUTTERFLY_NVRTC_LIBRARY to the path of libnvrtc.so.12");
+      });
     }
-    static Installation& any =
-        *new Installation({"libnvrtc.so.13", "libnvrtc.so.12"},
+    static Lazy<Installation> any;
+    return any.get([] {
+      return Installation({"libnvrtc.so.13", "libnvrtc.so.12"},
                           "`pip install nvidia-cuda-nvrtc` or install a CUDA toolkit, or set "
                           "CUBUTTERFLY_NVRTC_LIBRARY to the path of libnvrtc.so.13 or .12");
-    return any;
+    });
   }
 
   const std::string& identity() const { return identity_; }

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "cuda/lazy.h"
 #include "cuda/shared_library.h"
 #include "cuda/vendor_functions.h"
 #include "error.h"
@@ -25,8 +26,8 @@ Cufft load_cufft() {
 }
 
 const Cufft& cufft() {
-  static const Cufft& loaded = *new Cufft(load_cufft());  // never destroyed, like the driver
-  return loaded;
+  static Lazy<const Cufft> loaded;
+  return loaded.get(load_cufft);
 }
 
 void check(cufftResult result, const char* call) {

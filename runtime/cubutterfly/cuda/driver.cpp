@@ -1,5 +1,6 @@
 #include "cuda/driver.h"
 
+#include "cuda/lazy.h"
 #include "error.h"
 
 namespace cubutterfly::cuda {
@@ -36,9 +37,8 @@ CUcontext retain_primary_context() {
 }  // namespace
 
 const Driver& driver() {
-  // Never destroyed, since plans may be freed while the process exits.
-  static const Driver& loaded = *new Driver(load_driver());
-  return loaded;
+  static Lazy<const Driver> loaded;
+  return loaded.get(load_driver);
 }
 
 void fail(CUresult result, const char* call) {
