@@ -1,7 +1,7 @@
 """Turns folders of spec files into checked models."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
@@ -50,8 +50,15 @@ def load_catalog(
     for root in (folder, *more_folders):
         for path in sources.find_spec_files(root):
             found.setdefault(path.resolve(), (path, root))
+    return load_files(found.values(), models)
+
+
+def load_files(
+    files: Iterable[tuple[Path, Path]], models: Sequence[type[Spec]]
+) -> tuple[Catalog, list[Problem]]:
+    """The same for some files, each with its folder of specs."""
     loader = _Loader(models)
-    for path, root in found.values():
+    for path, root in files:
         try:
             loader.load_file(sources.read(path, root))
         except SpecError as error:

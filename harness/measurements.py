@@ -45,6 +45,7 @@ class BenchOptions:
     """More words for each case, such as `spectra=1`."""
     variants: int = 0
     data_bytes: int = 512 * 2**20
+    sweep_rows: int = 300
 
     def wants_op(self, name: str) -> bool:
         return not self.ops or plain_name(name) in map(plain_name, self.ops)

@@ -39,7 +39,7 @@ inline constexpr std::array<AliasInfo, 26> kAliases{
     AliasInfo{"temporal-warp-register-radix2", bit_of(Ring::kReal) | bit_of(Ring::kComplex) | bit_of(Ring::kWrapping), false, Skeleton::kTile, {}},
 };
 
-// Operator, storage, rank, lengths, batch, modulus, variant.
+// Operator, storage, rank, lengths, batch, modulus, variant, and if either is set, inverse and in place.
 inline constexpr Winner kWinnersOn_h100[] = {
     {cubutterflyOperator_t(0), CUBUTTERFLY_DATA_COMPLEX_FP32, 1, {8u, 1u}, 8388608u, 0u, "tile-32k-r80"},
     {cubutterflyOperator_t(0), CUBUTTERFLY_DATA_COMPLEX_FP32, 1, {16u, 1u}, 4194304u, 0u, "tile-32k-r128"},

@@ -10,9 +10,9 @@ Word = Annotated[int, Field(gt=0, lt=2**64)]
 
 
 class Winner(Record):
-    """The fastest variant for a forward, out-of-place transform of packed data.
+    """The fastest variant for a transform of packed data.
 
-    It also serves inverse and in-place plans, and another batch if both hold twice the L2's size.
+    It also serves another batch, if both hold twice the L2's size.
     """
 
     operator: str
@@ -25,6 +25,10 @@ class Winner(Record):
     """The number of transforms that was timed."""
     modulus: Word | None = None
     """The prime of a modular op. Without it, the winner serves every prime."""
+    inverse: bool = False
+    """It serves only the inverse. Otherwise it serves both directions, bar a real FFT's."""
+    in_place: bool = False
+    """It serves only in-place plans. Otherwise it serves both placements."""
     variant: str
     """The variant's ID."""
     milliseconds: PositiveFloat

@@ -37,10 +37,17 @@ shared_bytes_per_block = 166912
 shared_bytes_per_multiprocessor = 167936
 l2_bytes = 4096
 max_cluster = 1
-winners = [
-  {{ operator = "fwht", storage = "fp32", shape = [64], batch = 100, variant = "{}", milliseconds = 1.0 }},
-]
-"""  # noqa: E501
+"""
+WINNER = """
+[[device.own_card.winners]]
+operator = "{}"
+storage = "{}"
+shape = [64]
+batch = 100
+milliseconds = 1.0
+{}
+variant = "{}"
+"""
 
 
 class Shell:
@@ -91,14 +98,14 @@ def check_installation(shell, package):
 
 
 def check_own_specs(shell, package):
-    def bench(program, batch):
-        flags = f"--operator fwht --shape 64 --batch {batch} --warmup 0 --repeat 1".split()
+    def bench(program, batch, more="", op="fwht"):
+        flags = f"--operator {op} --shape 64 --batch {batch} --warmup 0 --repeat 1 {more}".split()
         card = ["--device", "own_card"] if "OPWRIGHT_HOME" in shell.environment else []
         return shell("opwright", "simulate", *card, "--", program, *flags)
 
     modelled = bench(package / "bin" / "cubutterfly_plan_bench", 100)
     variants = json.loads((package / "generated/manifest/cubutterfly.json").read_text())["variants"]
-    winner = next(
+    winner, for_inverse, in_place, *_ = (
         name
         for name, variant in variants.items()
         if (variant["skeleton"], variant["method"]) == ("tile", "direct")
@@ -106,7 +113,13 @@ def check_own_specs(shell, package):
     )
     (shell.folder / "mine").mkdir()
     (shell.folder / "mine" / "op.toml").write_text(OWN_OP)
-    (shell.folder / "mine" / "card.toml").write_text(OWN_CARD.format(winner))
+    winners = [
+        WINNER.format("fwht", "fp32", "inverse = true", for_inverse),
+        WINNER.format("fwht", "fp32", "in_place = true", in_place),
+        WINNER.format("fwht", "fp32", "", winner),
+        WINNER.format("rfft", "complex_fp32", "", winner),
+    ]
+    (shell.folder / "mine" / "card.toml").write_text("".join([OWN_CARD, *winners]))
     shell("opwright", "build", "--specs", "mine", "--out", "home", "--library", "cubutterfly")
     shell.environment["OPWRIGHT_HOME"] = str(shell.folder / "home")
 
@@ -118,6 +131,10 @@ def check_own_specs(shell, package):
         output = bench(own_bench, batch)
         assert output.startswith(f"algorithm={winner},") and "profile-miss" not in output
     assert "[workload-profile-miss]" in bench(own_bench, 32)
+    assert bench(own_bench, 100, "--inverse").startswith(f"algorithm={for_inverse},")
+    assert bench(own_bench, 100, "--inverse --in-place").startswith(f"algorithm={in_place},")
+    assert "profile-miss" not in bench(own_bench, 100, op="rfft")
+    assert "[workload-profile-miss]" in bench(own_bench, 100, "--inverse", op="rfft")
 
 
 def test_install_then_add_specs(tmp_path):

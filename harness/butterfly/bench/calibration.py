@@ -3,12 +3,17 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from opwright import paths
+from opwright.generator import pipeline
 from opwright.generator.butterfly.devices import GpuProfile, Winner
-from opwright.generator.catalog import FORMAT_VERSION
+from opwright.generator.catalog import FORMAT_VERSION, load_files
+from opwright.generator.problems import SpecError
 from opwright.harness.butterfly.case import Case, parse_case
+from opwright.harness.butterfly.cuda import find_gpu
 from opwright.harness.butterfly.manifest import load_manifest
 from opwright.harness.measurements import Measurement
 from opwright.harness.results import Outcome
@@ -18,13 +23,20 @@ from opwright.harness.suites import SelectionError
 SIMULATOR_REFUSAL = "a profile holds measured winners, so it cannot come from the simulator"
 
 
+def present_card() -> GpuProfile:
+    """Its resources, with no winners."""
+    if not (gpu := find_gpu()) or gpu.simulated:
+        raise SelectionError(SIMULATOR_REFUSAL if gpu else "no GPU is present")
+    return GpuProfile.model_validate_json(json.dumps(gpu.profile()))
+
+
 def make_profile(rows: Sequence[Measurement]) -> GpuProfile:
     """Only rows that ran on hardware, and whose every variant gave the right answer, count."""
     if any(row.outcome is Outcome.SIMULATED for row in rows):
         raise SelectionError(SIMULATOR_REFUSAL)
     timed = [row for row in rows if row.outcome is Outcome.EXECUTED and "passes" in row.figures]
     if not (winners := list(_winners(timed))):
-        raise SelectionError("no variant was timed on a GPU, forward and out of place")
+        raise SelectionError("no variant of a plain transform was timed on a GPU")
     device = timed[0].details["device"]
     if any(row.details["device"] != device for row in timed):
         raise SelectionError("these timings come from more than one kind of GPU")
@@ -34,19 +46,46 @@ def make_profile(rows: Sequence[Measurement]) -> GpuProfile:
 def default_name(profile: GpuProfile) -> str:
     """That of the profile which the library would match to this card, or else the card's own."""
     for name, known in simulator.profiles().items():
-        keys = ((card.compute_capability, card.multiprocessors) for card in (known, profile))
-        if len(set(keys)) == 1:
+        if _card(known) == _card(profile):
             return name
     return "_".join(re.findall(r"[a-z0-9]+", profile.description.lower()))
+
+
+def earlier_winners(folder: Path, name: str, card: GpuProfile) -> list[Winner]:
+    """Those in the files that the card's profile will replace, which may hold nothing else."""
+    files = [path for suffix in (".toml", ".json") if (path := folder / f"{name}{suffix}").exists()]
+    catalog, problems = load_files(((path, folder) for path in files), pipeline.MODELS)
+    if problems:
+        raise SpecError(problems)
+    for spec in catalog.specs:
+        if not isinstance(spec, GpuProfile) or spec.name != name:
+            raise SelectionError(f"{spec.place}: `{spec.name}` would be lost; give it its own file")
+        if spec.winners and _card(spec) != _card(card):
+            raise SelectionError(f"{spec.place}: these winners are another card's; give a --name")
+    return [winner for profile in catalog.of(GpuProfile) for winner in profile.winners]
+
+
+def add_winners(profile: GpuProfile, earlier: Sequence[Winner]) -> GpuProfile:
+    """An earlier winner stays, unless its workload was timed again."""
+    by_workload = {
+        winner.model_dump_json(exclude={"variant", "milliseconds"}): winner
+        for winner in (*earlier, *profile.winners)
+    }
+    return profile.model_copy(update={"winners": tuple(by_workload.values())})
 
 
 def spec_text(name: str, profile: GpuProfile) -> str:
     """The JSON spec, with one winner a line."""
     fields = {"family": profile.family, **profile.model_dump(exclude={"winners"})}
     spec = {"version": FORMAT_VERSION, "device": {name: fields | {"winners": "@"}}}
-    lines = (json.dumps(winner.model_dump(exclude_none=True)) for winner in profile.winners)
+    lines = (json.dumps(winner.model_dump(exclude_defaults=True)) for winner in profile.winners)
     winners = "[\n" + ",\n".join(f"        {line}" for line in lines) + "\n      ]"
     return json.dumps(spec, indent=2).replace('"@"', winners) + "\n"
+
+
+def _card(profile: GpuProfile) -> tuple[tuple[int, int], int]:
+    """What the library matches a profile by."""
+    return profile.compute_capability, profile.multiprocessors
 
 
 def _winners(rows: Sequence[Measurement]) -> Iterator[dict[str, Any]]:
@@ -56,7 +95,7 @@ def _winners(rows: Sequence[Measurement]) -> Iterator[dict[str, Any]]:
         case = parse_case(manifest, manifest.op(row.op), "", row.details["case"])
         times = {n: t["milliseconds"] for n, t in row.details["timings"].items() if n in variants}
         plain = Case(case.op, "", case.type, case.shape, case.batch, moduli=case.moduli[:1])
-        if times and case == plain:
+        if times and replace(case, inverse=False, unscaled=False, in_place=False) == plain:
             fastest = min(times, key=times.__getitem__)
             yield Winner(
                 operator=case.op.name,
@@ -64,6 +103,8 @@ def _winners(rows: Sequence[Measurement]) -> Iterator[dict[str, Any]]:
                 shape=case.shape,
                 batch=case.batch,
                 modulus=case.prime(0) or None,
+                inverse=case.inverse,
+                in_place=case.in_place,
                 variant=fastest,
                 milliseconds=float(f"{times[fastest]:.4g}"),
             ).model_dump()

@@ -23,7 +23,7 @@ _PEER_PRIMES = {4: 469762049, 8: 576460756061519873}
 _UNLISTED_SHAPES = ((2**8,), (2**12,), (2**16,), (2**20,))
 _SMALL_SHAPES = (*((2**bits,) for bits in range(4, 17, 2)), (127,), (1000,), (10007,), (64, 64))
 _SMALL_BYTES = 2**20
-_SWEEP_ROWS = 300
+_SWEEP_DRAWS = 3000
 # Shapes whose plans have large tables, by ring.
 _PLAN_SHAPES = {
     "complex": ((1019,), (8191,), (10007,), (10**6,), (1000003,), (2**20,), (2**24,)),
@@ -96,10 +96,10 @@ def sweep_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Case]:
         return
     longest = max(16, min(2**21, options.data_bytes // 16))
     shapes: dict[Shape, None] = {}
-    for _ in range(10 * _SWEEP_ROWS):
+    for _ in range(_SWEEP_DRAWS):
         rank = rng.choice((1, 1, 1, 2))
         shapes[tuple(_sweep_length(rng, round(longest ** (1 / rank))) for _ in range(rank))] = None
-    for shape in _shapes(options, sorted(list(shapes)[:_SWEEP_ROWS], key=_by_rank)):
+    for shape in _shapes(options, sorted(list(shapes)[: options.sweep_rows], key=_by_rank)):
         yield from _case(manifest, options, rng.choice(pairs), shape, options.data_bytes)
 
 

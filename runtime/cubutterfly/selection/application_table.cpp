@@ -24,6 +24,20 @@ bool is_same_transform(const Winner& winner, const Workload& workload) {
          (winner.modulus == 0 || winner.modulus == workload.moduli.at(0).prime);
 }
 
+// A forward, out-of-place winner stands in for the others. But a real signal's two directions have
+// different kernels.
+bool stands_for(const Winner& winner, const Workload& workload) {
+  const bool serves_both = !winner.inverse && !workload.op->real_signal;
+  return (winner.inverse == workload.inverse || serves_both) &&
+         (workload.in_place || !winner.in_place);
+}
+
+// Placement counts for most, since it decides whether a plan goes through scratch memory.
+std::array<bool, 3> likeness(const Winner& winner, const Workload& workload) {
+  return {winner.in_place == workload.in_place, winner.inverse == workload.inverse,
+          winner.batch == workload.batch};
+}
+
 }  // namespace
 
 bool has_application_table(const Device& device) {
@@ -39,16 +53,20 @@ std::optional<TableEntry> find_in_application_table(const Workload& workload,
   const auto streams = [&](uint64_t batch) {
     return batch > 2 * device.l2_bytes / transform_bytes;
   };
-  std::optional<TableEntry> same_regime;
+  std::optional<TableEntry> nearest;
   for (const MeasuredDevice& measured : kMeasuredDevices) {
     if (!describes(measured, device)) continue;
     for (const Winner& winner : measured.winners) {
-      if (!is_same_transform(winner, workload)) continue;
-      if (winner.batch == workload.batch) return TableEntry{&measured, &winner};
-      if (streams(winner.batch) && streams(workload.batch)) same_regime = {&measured, &winner};
+      if (!is_same_transform(winner, workload) || !stands_for(winner, workload)) continue;
+      if (winner.batch != workload.batch && !(streams(winner.batch) && streams(workload.batch))) {
+        continue;
+      }
+      if (!nearest || likeness(winner, workload) > likeness(*nearest->winner, workload)) {
+        nearest = {&measured, &winner};
+      }
     }
   }
-  return same_regime;
+  return nearest;
 }
 
 }  // namespace cubutterfly

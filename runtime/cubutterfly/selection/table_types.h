@@ -25,6 +25,7 @@ struct Winner {
   uint64_t batch;
   uint64_t modulus;  // 0 for any
   std::string_view variant;
+  bool inverse = false, in_place = false;
 };
 
 struct MeasuredDevice {

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -59,6 +60,8 @@ def test_the_sweep_has_300_different_shapes(manifest):
     shapes = {case.shape for case in workloads.sweep_cases(manifest, BenchOptions())}
     assert len(shapes) == 300
     assert {len(shape) for shape in shapes} == {1, 2}
+    sample = {case.shape for case in workloads.sweep_cases(manifest, BenchOptions(sweep_rows=40))}
+    assert len(sample) == 40 and sample < shapes
 
 
 def test_simulated_figures_say_so_and_meet_no_target(report):
@@ -106,6 +109,54 @@ def test_a_profile_holds_the_fastest_variants_and_loads_as_a_spec(report, tmp_pa
     }
     assert cards["new_card"].winners == profile.winners
     assert json.loads(text)["version"] == 1
+
+
+@pytest.fixture
+def calibrate(report, tmp_path):
+    """Calibrates into `tmp_path` from one row of the report, as if a GPU had timed it."""
+
+    def run(row, *flags, words=""):
+        content = json.loads(report.read_bytes())
+        (timed,) = content["measurements"] = [content["measurements"][row]]
+        timed["outcome"] = "executed"
+        timed["details"]["case"] += words
+        (replay := tmp_path / "replay").write_text(json.dumps(content))
+        return opwright("calibrate", "--out", tmp_path, "--replay", replay, *flags)
+
+    return run
+
+
+def test_calibration_replaces_only_the_winners_that_it_timed(calibrate, tmp_path):
+    def winners():
+        return json.loads((tmp_path / "h100.json").read_bytes())["device"]["h100"]["winners"]
+
+    shutil.copy(paths.SPECS / "devices" / "h100.json", tmp_path)
+    shipped = winners()
+    for row, words in ((0, ""), (0, " inverse unscaled"), (1, " in-place"), (0, "")):
+        done = calibrate(row, words=words)
+        assert done.returncode == 0, done.stderr
+    assert winners()[: len(shipped)] == shipped
+    assert [(w["shape"], "inverse" in w, "in_place" in w) for w in winners()[len(shipped) :]] == [
+        ([256], False, False),
+        ([256], True, False),
+        ([2**17], False, True),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ('"multiprocessors": 132', '"multiprocessors": 114', "another card's; give a --name"),
+        ('"h100"', '"spare"', "`spare` would be lost"),
+        ('"batch"', '"btach"', "unknown key"),
+    ],
+)
+def test_calibration_overwrites_nothing_of_value(calibrate, tmp_path, old, new, cause):
+    text = (paths.SPECS / "devices" / "h100.json").read_text().replace(old, new, 1)
+    (tmp_path / "h100.json").write_text(text)
+    done = calibrate(0)
+    assert (done.returncode, cause in done.stderr) == (1, True), done.stderr
+    assert (tmp_path / "h100.json").read_text() == text
 
 
 def test_plans_mode_times_each_plan_cold_and_warm(tmp_path):

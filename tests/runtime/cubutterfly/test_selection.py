@@ -170,7 +170,8 @@ def test_a_measured_winner_serves_its_shape_at_any_large_batch(api, dry, length,
     assert ("workload-profile-miss" in api.events()) == (source == "STATIC_MODEL")
     if source == "MEASURED_TABLE":
         wanted = {"operator": "fft", "storage": "complex_fp32", "shape": [length]}
-        (winner,) = (w for w in profile["winners"] if wanted.items() <= w.items())
+        plain = (w for w in profile["winners"] if not {"inverse", "in_place"} & w.keys())
+        (winner,) = (w for w in plain if wanted.items() <= w.items())
         assert plan.name == winner["variant"]
 
 

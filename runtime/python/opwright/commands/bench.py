@@ -22,6 +22,8 @@ Ops = Annotated[Names, typer.Option("--op", "--operator", help="Ops, with commas
 Dtypes = Annotated[Names, typer.Option(help="Types, such as complex64,float16.")]
 Shapes = Annotated[Names, typer.Option(help="Shapes, listed or not, such as 1000,2^16,64x64.")]
 Variants = Annotated[int, typer.Option(min=0, help="Time this many of each row's legal variants.")]
+Inverse = Annotated[bool, typer.Option("--inverse", help="Time the inverse.")]
+InPlace = Annotated[bool, typer.Option("--in-place", help="Time in-place plans.")]
 Replay = Annotated[list[Path] | None, typer.Option(help="Read saved figures; time nothing.")]
 
 
@@ -31,8 +33,8 @@ def bench(
     dtype: Dtypes = None,
     shape: Shapes = None,
     mode: Annotated[list[Mode] | None, typer.Option(help="The GPU tables. Repeatable.")] = None,
-    inverse: Annotated[bool, typer.Option("--inverse", help="Time the inverse.")] = False,
-    in_place: Annotated[bool, typer.Option("--in-place", help="Time in-place plans.")] = False,
+    inverse: Inverse = False,
+    in_place: InPlace = False,
     settings: Annotated[str, typer.Option("--with", help="Case words, such as spectra=1.")] = "",
     variants: Variants = 0,
     data_bytes: Annotated[
@@ -43,6 +45,9 @@ def bench(
     json: Annotated[Path, typer.Option(help="Where the figures go.")] = Path("bench.json"),
     plot: Annotated[Path | None, typer.Option(help="The plot; by default beside them.")] = None,
     replay: Replay = None,
+    sweep_rows: Annotated[
+        int, typer.Option("--rows", min=1, max=1000, help="The shapes that the sweep draws.")
+    ] = BenchOptions.sweep_rows,
 ) -> None:
     """Time the hardware present beside its peers, after checking each result."""
     options = BenchOptions(
@@ -57,6 +62,7 @@ def bench(
         settings=settings,
         variants=variants,
         data_bytes=data_bytes,
+        sweep_rows=sweep_rows,
     )
     console = open_console()
     if replay:
