@@ -21,7 +21,7 @@ unexport PYTHONDONTWRITEBYTECODE
 OPWRIGHT := $(PYTHON) -m opwright
 CONFIGURE = cmake -S . -B build -G Ninja -DOPWRIGHT_WARNINGS_AS_ERRORS=ON --log-level=WARNING $(CMAKE_ARGS)
 
-.PHONY: conformance test sanitize lint gen build head-start simulators mutants compute-sanitizer bench clean
+.PHONY: conformance test sanitize lint gen build head-start simulators mutants compute-sanitizer bench fit clean
 
 # The first time, one core compiles the checked-in sources while another sets up the Python side.
 conformance: $(CMAKE)
@@ -76,6 +76,10 @@ compute-sanitizer: build
 
 bench: build
 	$(OPWRIGHT) bench $(ARGS)
+
+# Refits the GPU planner's static model to reports of `opwright bench --variants`. Needs no GPU.
+fit: $(TEST_TOOLS) gen
+	$(PYTHON) -m opwright.harness.butterfly.model $(ARGS)
 
 clean:
 	rm -rf build dist

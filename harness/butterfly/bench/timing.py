@@ -1,5 +1,6 @@
 """Checks and times plans. This runs in a worker, since a kernel's fault spoils its process."""
 
+import hashlib
 import statistics
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -52,6 +53,8 @@ class Timing:
     copy_milliseconds: float = 0.0
     host_milliseconds: float = 0.0
     workspace_bytes: int = 0
+    design: str = ""
+    """The `design_digest` of our kernels, since another fit of the model may choose others."""
 
     @property
     def passes(self) -> float | None:
@@ -104,6 +107,10 @@ def time_plan(case: Case) -> Iterator[float | str]:
     except LibraryError as error:
         outcome = str(error)
     yield outcome
+
+
+def design_digest(sources: str) -> str:
+    return hashlib.sha256(sources.encode()).hexdigest()[:16]
 
 
 def variants_to_time(case: Case, count: int) -> list[str]:
@@ -164,6 +171,8 @@ class _Bench:
         banned: Collection[Started],
     ) -> Iterator[Message]:
         timing = Timing(name, plan.algorithm, workspace_bytes=plan.workspace_bytes)
+        if isinstance(plan, Plan):
+            timing = replace(timing, design=design_digest("".join(plan.kernel_sources())))
         yield (started := Started(name, plan.algorithm, probe.case.op.name, probe.case.type.dtype))
         with plan:
             try:

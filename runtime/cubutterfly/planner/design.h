@@ -144,6 +144,15 @@ struct Options {
   Choice counts{1, 1, 1};
   std::map<std::array<u64, 3>, Ranking> splits;     // by axis, size and count of digits
   std::map<std::array<u64, 2>, Ranking> handovers;  // by length and count of columns
+
+  // A sketch may raise the counts, so this follows the sketch of `choice`.
+  std::optional<Choice> after(Choice choice) const {
+    for (const auto digit : {&Choice::sharing, &Choice::split, &Choice::size}) {
+      if (++(choice.*digit) < counts.*digit) return choice;
+      choice.*digit = 0;
+    }
+    return {};
+  }
 };
 
 struct Design {
@@ -193,7 +202,11 @@ Tables build_tables(Design& design);
 Kernel write_kernel(const Design& design, const KernelDesign& kernel);
 Schedule schedule_launches(const Design& design, Tables tables);
 
-// The static model's estimate, in microseconds.
+// The steps that the model needs, and then the rest: padding, tables and launches.
+bool sketch(Design& design);
+Schedule complete(Design design);
+
+// The static model's estimate for a sketch, in microseconds.
 double estimate_time(const Design& design);
 
 }  // namespace cubutterfly

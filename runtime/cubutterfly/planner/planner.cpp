@@ -11,7 +11,8 @@ namespace {
 // Ranking tries every choice of these many variants. The rest stand on their first legal one.
 constexpr size_t kContenders = 12;
 
-// As far as the model needs it: without tables or padding.
+}  // namespace
+
 bool sketch(Design& design) {
   std::optional<std::vector<Pass>> passes = split_into_passes(design);
   if (!passes || !shape_kernels(design, std::move(*passes))) return false;
@@ -19,7 +20,11 @@ bool sketch(Design& design) {
   return true;
 }
 
-}  // namespace
+Schedule complete(Design design) {
+  for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
+  Tables tables = build_tables(design);
+  return schedule_launches(design, std::move(tables));
+}
 
 // Goes through the choices that one variant leaves open, no further than it is asked to.
 class Planner::Search {
@@ -50,25 +55,19 @@ class Planner::Search {
     Options options;
     Design design{workload_, device_, variant_, options, choice};
     sketch(design);
-    for (KernelDesign& kernel : design.kernels) pad_shared_memory(design, kernel);
-    Tables tables = build_tables(design);
-    return schedule_launches(design, std::move(tables));
+    return complete(std::move(design));
   }
 
  private:
   void advance() {
-    Choice& choice = *next_;
+    const Choice choice = *next_;
     Design design{workload_, device_, variant_, options_, choice};
     if (sketch(design)) {
       const Estimate estimate{estimate_time(design), choice};
       if (!first_) first_ = estimate;
       if (!best_ || estimate.microseconds < best_->microseconds) best_ = estimate;
     }
-    for (const auto digit : {&Choice::sharing, &Choice::split, &Choice::size}) {
-      if (++(choice.*digit) < options_.counts.*digit) return;
-      choice.*digit = 0;
-    }
-    next_.reset();
+    next_ = options_.after(choice);
   }
 
   const Workload& workload_;

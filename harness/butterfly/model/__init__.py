@@ -1,0 +1,1 @@
+"""Refits the weights of the GPU planner's static model to the benchmark's timings."""
