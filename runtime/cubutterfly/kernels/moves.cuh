@@ -3,6 +3,10 @@
 
 #include "lanes.cuh"
 
+PORTABLE constexpr u32 common_divisor(u32 a, u32 b) {
+  return b == 0 ? a : common_divisor(b, a % b);
+}
+
 // What a phase does to each of its results.
 template <class P, class Algebra = typename P::Algebra>
 DEVICE auto finish(const Tile& tile, const Algebra& algebra, typename Algebra::Value value) {
@@ -56,12 +60,14 @@ class Moves {
 
   template <class Body>
   static DEVICE void each_butterfly(Registers& values, Body body) {
-    const u32 thread = thread_index();
+    const u32 thread = kLast && kStagesByDivision ? thread_index_again() : thread_index();
     assume(thread < kThreads);
 #pragma unroll
     for (u32 step = 0; step < kSteps; ++step) {
       const u32 item = thread + step * kThreads;
-      if ((step + 1) * kThreads <= kItems || item < kItems) body(values[step], place_at(item));
+      if ((step + 1) * kThreads <= kItems || item < kItems) {
+        body(values[step], kStagesByDivision ? periodic_place(thread, step) : place_at(item));
+      }
     }
   }
 
@@ -93,6 +99,20 @@ class Moves {
   }
 
  private:
+  // Every `kPeriod` steps, a staging thread comes to the same element again, `kLeap` lanes on.
+  static constexpr u32 kCommon = common_divisor(R.butterflies, kThreads);
+  static constexpr u32 kPeriod = R.butterflies / kCommon, kLeap = kThreads / kCommon;
+  // Short, padded rows take a division for each address. The compiler would do one for every step,
+  // and keep them all from the first round to the last, which spills if the steps are many.
+  static constexpr bool kStagesByDivision = R.radix == 1 && R.columns == 1 && kSteps > 8 &&
+                                            kPeriod < kSteps && !is_binary(R.butterflies) &&
+                                            (kFirst ? R.written : kRead).pitch != R.butterflies;
+
+  static DEVICE Place periodic_place(u32 thread, u32 step) {
+    const Place first = place_at(thread + step % kPeriod * kThreads);
+    return {first.lane + step / kPeriod * kLeap, first.butterfly};
+  }
+
   template <class Entry = Value>
   static DEVICE Entry* shared() {
     return reinterpret_cast<Entry*>(shared_memory());

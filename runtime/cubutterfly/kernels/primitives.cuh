@@ -13,6 +13,13 @@ DEVICE u32 thread_index() { return threadIdx.x; }
 DEVICE u32 block_index() { return blockIdx.x; }
 DEVICE void assume(bool fact) { __builtin_assume(fact); }
 
+// What follows from this is computed anew, rather than kept in registers from earlier.
+DEVICE u32 thread_index_again() {
+  u32 index;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(index)::"memory");
+  return index;
+}
+
 // Hides how an address was computed, so that constant offsets from it cost no arithmetic.
 template <class T>
 DEVICE T* opaque(T* address) {

@@ -3,9 +3,21 @@ import pytest
 from opwright.harness.butterfly.conformance import kernel_folders
 from opwright.harness.butterfly.nvidia import is_installed, spilt_bytes
 
+pytestmark = pytest.mark.skipif(not is_installed("nvrtc"), reason="NVRTC is not installed")
+
+
+# With an address held for each step, they spill 52 bytes; with one for each step of a period, 48.
+@pytest.mark.parametrize(
+    ("storage", "length", "variant"),
+    [("COMPLEX_FP32", 24, "tile-16k-r80-run128"), ("COMPLEX_FP64", 22, "tile-32k-r128")],
+)
+def test_short_padded_rows_do_not_spill(api, dry, storage, length, variant):
+    dry.major, dry.multiprocessors = 9, 132
+    (source,) = api.plan("FFT", storage, (length,), 10**6, algorithm=variant).kernel_sources()
+    assert spilt_bytes(source, kernel_folders(), "sm_90") == 0
+
 
 # Some threads sit out a step of this plan. Left undefined there, their values spill 600 bytes.
-@pytest.mark.skipif(not is_installed("nvrtc"), reason="NVRTC is not installed")
 def test_a_block_that_its_butterflies_do_not_fill_hardly_spills(api, dry):
     dry.major, dry.multiprocessors = 9, 132
     plan = api.plan("FFT", "COMPLEX_FP64", (285317,), 100, algorithm="bluestein-trail-32k-r128")

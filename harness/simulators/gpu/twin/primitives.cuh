@@ -44,6 +44,7 @@ inline u32 round_to_fp16(float value) {
   static void GPUSIM_BODY(symbol)(const Arguments& arguments)
 
 DEVICE u32 thread_index() { return gpusim::machine->thread_index; }
+DEVICE u32 thread_index_again() { return thread_index(); }
 DEVICE u32 block_index() { return gpusim::machine->block_index; }
 DEVICE void assume(bool fact) { gpusim::require(fact, "an assumption is false"); }
 
