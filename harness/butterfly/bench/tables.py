@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -75,8 +75,7 @@ class _Tables:
             yield replace(row, details={**row.details, "peer": listed.peer if listed else ""})
 
     def small(self, cases: Sequence[Case]) -> Iterator[Measurement]:
-        with tempfile.TemporaryDirectory() as empty:
-            environment = {**ONE_BLAS_THREAD, "CUBUTTERFLY_KERNEL_CACHE": empty}
+        with _empty_kernel_cache() as environment:
             yield from self._plan_times([case for case in cases if case.batch == 1], environment)
             method = replace(self.method, calls=2 if self.gpu.simulated else _SMALL_CALLS)
             results = time_cases(cases, method, environment, self.timeout_s)
@@ -87,8 +86,7 @@ class _Tables:
                 yield self._row("small work, in microseconds a call", case, timings, figures, met)
 
     def plans(self, cases: Sequence[Case]) -> Iterator[Measurement]:
-        with tempfile.TemporaryDirectory() as empty:
-            environment = {**ONE_BLAS_THREAD, "CUBUTTERFLY_KERNEL_CACHE": empty}
+        with _empty_kernel_cache() as environment:
             yield from self._plan_times(cases, environment)
 
     def _plan_times(
@@ -138,6 +136,12 @@ class _Tables:
             _note(timings, in_passes="passes" in figures),
             details,
         )
+
+
+@contextmanager
+def _empty_kernel_cache() -> Iterator[Mapping[str, str]]:
+    with tempfile.TemporaryDirectory() as empty:
+        yield {**ONE_BLAS_THREAD, "CUBUTTERFLY_KERNEL_CACHE": empty}
 
 
 def _microseconds(timing: Timing | None) -> dict[str, float]:
