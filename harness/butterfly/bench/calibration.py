@@ -37,10 +37,15 @@ def make_profile(rows: Sequence[Measurement]) -> GpuProfile:
     timed = [row for row in rows if row.outcome is Outcome.EXECUTED and "passes" in row.figures]
     if not (winners := list(_winners(timed))):
         raise SelectionError("no variant of a plain transform was timed on a GPU")
-    device = timed[0].details["device"]
-    if any(row.details["device"] != device for row in timed):
+    return GpuProfile.model_validate_json(json.dumps({**device_of(timed), "winners": winners}))
+
+
+def device_of(rows: Sequence[Measurement]) -> dict[str, Any]:
+    """The resources of the one kind of GPU that timed them all."""
+    device: dict[str, Any] = rows[0].details["device"]
+    if any(row.details["device"] != device for row in rows):
         raise SelectionError("these timings come from more than one kind of GPU")
-    return GpuProfile.model_validate_json(json.dumps({**device, "winners": winners}))
+    return device
 
 
 def default_name(profile: GpuProfile) -> str:

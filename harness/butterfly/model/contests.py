@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from opwright import paths
+from opwright.harness.butterfly.bench.calibration import device_of
 from opwright.harness.butterfly.bench.timing import CUFFT, DEFAULT
 from opwright.harness.butterfly.case import Case, parse_case
 from opwright.harness.butterfly.manifest import load_manifest
@@ -31,23 +32,20 @@ def match_designs(rows: Iterable[Measurement], probe: Probe) -> tuple[list[Conte
     """
     manifest = load_manifest(paths.GENERATED)
     best: dict[Case, dict[tuple[str, str], float]] = {}
-    device = None
+    timed = []
     for row in rows:
         if row.outcome is Outcome.SIMULATED:
             raise SelectionError("the model is fitted to a GPU's timings, not the simulator's")
-        for name, timing in row.details.get("timings", {}).items():
-            if name in (DEFAULT, CUFFT) or timing["fault"]:
-                continue
-            if (device := device or row.details["device"]) != row.details["device"]:
-                raise SelectionError("these timings come from more than one kind of GPU")
+        if own := _variant_times(row):
+            timed.append(row)
             case = parse_case(manifest, manifest.op(row.op), "", row.details["case"])
-            times, time = best.setdefault(case, {}), 1000 * timing["milliseconds"]
-            key = (name, timing.get("design", ""))
-            times[key] = min(time, times.get(key, time))
+            times = best.setdefault(case, {})
+            times |= {key: min(time, times.get(key, time)) for key, time in own.items()}
+    if not timed:
+        return [], 0
 
-    contests, stale = [], 0
+    device, contests, stale = device_of(timed), [], 0
     for case, times in best.items():
-        assert device
         found = [
             (variant, design, time)
             for (variant, digest), time in times.items()
@@ -57,3 +55,12 @@ def match_designs(rows: Iterable[Measurement], probe: Probe) -> tuple[list[Conte
         if len(found) > 1:
             contests.append(Contest(case, *zip(*found, strict=True)))
     return contests, stale
+
+
+def _variant_times(row: Measurement) -> dict[tuple[str, str], float]:
+    """In microseconds, by variant and design."""
+    return {
+        (name, timing.get("design", "")): 1000 * timing["milliseconds"]
+        for name, timing in row.details.get("timings", {}).items()
+        if name not in (DEFAULT, CUFFT) and not timing["fault"]
+    }

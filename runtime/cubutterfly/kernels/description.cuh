@@ -13,6 +13,10 @@ constexpr u32 kMaxDimensions = 7;
 constexpr u64 kRuntime = ~0ull;  // the value is among the arguments
 constexpr u64 kNoTable = ~0ull;  // any other table is a byte offset into the plan's tables
 
+PORTABLE constexpr u32 common_divisor(u32 a, u32 b) {
+  return b == 0 ? a : common_divisor(b, a % b);
+}
+
 // Where value `element` of a lane lies in shared memory. The padding avoids bank conflicts.
 struct Layout {
   u32 pitch = 0;

@@ -3,10 +3,6 @@
 
 #include "lanes.cuh"
 
-PORTABLE constexpr u32 common_divisor(u32 a, u32 b) {
-  return b == 0 ? a : common_divisor(b, a % b);
-}
-
 // What a phase does to each of its results.
 template <class P, class Algebra = typename P::Algebra>
 DEVICE auto finish(const Tile& tile, const Algebra& algebra, typename Algebra::Value value) {

@@ -115,13 +115,13 @@ def test_a_profile_holds_the_fastest_variants_and_loads_as_a_spec(report, tmp_pa
 def calibrate(report, tmp_path):
     """Calibrates into `tmp_path` from one row of the report, as if a GPU had timed it."""
 
-    def run(row, *flags, words=""):
+    def run(row, words=""):
         content = json.loads(report.read_bytes())
         (timed,) = content["measurements"] = [content["measurements"][row]]
         timed["outcome"] = "executed"
         timed["details"]["case"] += words
         (replay := tmp_path / "replay").write_text(json.dumps(content))
-        return opwright("calibrate", "--out", tmp_path, "--replay", replay, *flags)
+        return opwright("calibrate", "--out", tmp_path, "--replay", replay)
 
     return run
 

@@ -6,7 +6,7 @@ from opwright.harness.butterfly.nvidia import is_installed, spilt_bytes
 pytestmark = pytest.mark.skipif(not is_installed("nvrtc"), reason="NVRTC is not installed")
 
 
-# With an address held for each step, they spill 52 bytes; with one for each step of a period, 48.
+# The first spills if it holds an address for each step; the second even if only for a period's.
 @pytest.mark.parametrize(
     ("storage", "length", "variant"),
     [("COMPLEX_FP32", 24, "tile-16k-r80-run128"), ("COMPLEX_FP64", 22, "tile-32k-r128")],
