@@ -33,6 +33,12 @@ _CORNERS = (
     ("bands", "direct", (105, 40), ()),  # a band that its blocks share unevenly
     ("trail", "rader", (67, 20), ("inverse",)),  # columns permuted in global memory, and scaled
     ("cluster", "rader", (67, 71), ()),  # and permuted in the handoff
+    ("cluster", "direct", (6750,), ()),  # if real, folded with no bin halfway
+    ("trail", "direct", (8192,), ()),  # and with one
+    ("tile", "direct", (12, 15), ("inverse",)),  # bins rebuilt in the handoff
+    ("cluster", "direct", (96, 128), ("inverse",)),
+    ("trail", "direct", (64, 256), ("inverse",)),  # a ring of padded rows
+    ("tile", "bluestein", (107,), ("inverse",)),  # half a spectrum that stands for the whole
 )
 
 

@@ -111,8 +111,13 @@ enum class Format {
   kPaired,     // two real numbers make a complex one, and are aligned only as real numbers
   kMirrored,   // bins are combined with their mirror images as they are read
   kHermitian,  // only the first half of a spectrum of length `limit` is stored
+  kOneSided,   // the same half stands for both, which is right for the result's real part alone
   kHandoff,    // the other phase's shared memory
 };
+
+PORTABLE constexpr bool rebuilds_bins(Format format) {
+  return format == Format::kMirrored || format == Format::kHermitian || format == Format::kOneSided;
+}
 
 // One end of a phase. Lanes are numbered by mixed-radix digits, one a dimension. A digit moves
 // the address by a stride, or else the position along the transformed axis.
@@ -121,9 +126,10 @@ struct Access {
   Cache cache = Cache::kNormal;
   bool dense = false;  // a round of radix 1 finds the whole tile in one piece, in its own order
   bool ring = false;   // the batch digit is replaced by a slot of scratch rows
-  u64 stride = 1;      // between positions, in elements
-  u32 step = 1;        // the positions between a lane's values, which may be vectors
-  u32 limit = 0;       // if not 0, positions from here on read as zero and are not written
+  u32 discarded_lines = 0;  // that a tile is the last to read, and L2 need not write back
+  u64 stride = 1;           // between positions, in elements
+  u32 step = 1;             // the positions between a lane's values, which may be vectors
+  u32 limit = 0;            // if not 0, positions from here on read as zero and are not written
   u32 reversed_bits = 0;
   bool filtered = false;  // each position is multiplied by that bin of the caller's spectrum
   u64 chirp = kNoTable;   // a factor for each position
@@ -152,6 +158,13 @@ struct Mirror {
 
 constexpr u32 kFineMirrors = 1 << 14;
 
+// A folded phase ends a real signal's transform with no such step. Its lanes are twice as long, and
+// cover half of the `bins` found so far. Even elements are a bin's values, and odd ones those of
+// its mirror image. The last round is the first to mix the two, and untangles them as it starts.
+PORTABLE constexpr u32 folded_bin(u32 bin, u32 element, u32 bins) {
+  return element % 2 == 0 || bin == 0 ? bin : bins - bin;
+}
+
 // The second phase of a cluster reads the first one's results transposed.
 struct Handoff {
   u32 blocks = 1;
@@ -160,6 +173,7 @@ struct Handoff {
   u32 partners = 0;          // the lanes that belong to one transform
   u32 columns = 1;           // transforms whose lanes take turns in the first phase
   bool interleaved = false;  // and in the second phase too
+  Format format = Format::kPlain;
   Layout layout{};
 };
 
@@ -194,6 +208,7 @@ struct Phase {
   u32 prefixes[kMaxDimensions] = {};  // each digit's weight in the frequency found so far
   Access input{};
   Access output{};
+  bool folded = false;
   bool scaled = false;
   bool reduces = false;  // brings residues below the prime, divided by 2^halvings
   u32 halvings = 0;

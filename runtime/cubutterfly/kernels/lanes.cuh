@@ -2,7 +2,6 @@
 #pragma once
 
 #include "description.cuh"
-#include "mirrors.cuh"
 #include "values.cuh"
 
 // A block's share of a phase.
@@ -140,20 +139,13 @@ struct Walk {
     wanted = wanted && present(i);
     if constexpr (kFormat == Format::kReal) {
       return {{load_value<Word, 1, kCache, true>(address(i), wanted).part[0], 0}};
-    } else if constexpr (kFormat == Format::kHermitian) {
-      const bool mirrored = position(i) > kLimit / 2;
-      const u32 stored = mirrored ? kLimit - position(i) : position(i);
-      Value value = load_value<Word, 2, kCache, true>(row + stored * stride, wanted);
-      if (mirrored) value.part[1] = -value.part[1];
-      return value;
-    } else if constexpr (kFormat == Format::kMirrored) {
-      if (!wanted) return {};
-      return mirrored_bin<P::kPhase.mirror, Value>(tables, position(i), [&](u32 bin) {
-        return load_value<Word, 2, kCache, true>(row + bin * stride);
-      });
     } else {
       return load_value<Word, kParts, kCache, Wide>(address(i), wanted);
     }
+  }
+
+  DEVICE Value load_bin(u32 bin, bool wanted) const {
+    return load_value<Word, kParts, kCache, true>(row + bin * stride, wanted);
   }
 
   template <bool Wide>
@@ -174,6 +166,49 @@ struct Walk {
       if (present(i))
         values[i] = algebra.multiply(values[i], load_entry(factors + i * Span * kStep));
     }
+  }
+};
+
+// The same in a folded phase, which has no limits and does not stage. `image` is where the odd
+// values come from, or where the second half goes, backwards and conjugated.
+template <class P, bool Output, Round R>
+struct FoldedWalk {
+  using Line = Walk<P, Output, 1>;
+  using Word = typename Line::Word;
+  using Value = typename Line::Value;
+  static constexpr u32 kBins = Line::kStep, kSpan = R.butterflies;
+  static constexpr u32 kLength = kBins * kSpan * R.radix;
+
+  Word *start, *image;
+  u64 stride;
+  u32 bin, butterfly;
+
+  DEVICE FoldedWalk(const Tile& tile, const Lane& lane, u32 butterfly) : butterfly(butterfly) {
+    const Line line(tile, lane, 0);
+    bin = line.first;
+    stride = line.stride;
+    const auto source = [&](u32 element) {
+      return folded_bin(bin, element, kBins) + element / 2 * kBins;
+    };
+    const u32 target = bin + butterfly * kBins;
+    start = opaque(line.row + (Output ? target : source(butterfly)) * stride);
+    image = opaque(line.row + (Output ? kLength / 2 - target : source(butterfly + 1)) * stride);
+  }
+
+  template <bool Wide>
+  DEVICE Value load(u32 i, bool) const {
+    const Word* address = (i * kSpan % 2 == 0 ? start : image) + i * kSpan / 2 * kBins * stride;
+    return load_value<Word, 2, Line::kCache, Wide>(address);
+  }
+
+  template <bool Wide>
+  DEVICE void store(u32 i, Value value) const {
+    constexpr u32 kHalf = R.radix / 2;
+    const u64 offset = i % kHalf * kSpan * kBins * stride;
+    if (i < kHalf) return store_value<Word, 2, Line::kCache, Wide>(start + offset, value);
+    // A bin that is its own image comes out twice, bar the signal's last.
+    if (2 * bin % kBins == 0 && (i != kHalf || bin != 0 || butterfly != 0)) return;
+    store_value<Word, 2, Line::kCache, Wide>(image - offset, {{value.part[0], -value.part[1]}});
   }
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lanes.cuh"
+#include "mirrors.cuh"
 
 // What a phase does to each of its results.
 template <class P, class Algebra = typename P::Algebra>
@@ -36,8 +37,11 @@ class Moves {
   static constexpr Layout kRead = P::kPhase.rounds[kFirst ? 0 : Index - 1].written;
   static constexpr bool kReadsGlobal = kFirst && P::kPhase.input.format != Format::kHandoff;
   static constexpr bool kWritesGlobal = kLast && P::kPhase.output.format != Format::kHandoff;
+  static constexpr Format kInputFormat = P::kPhase.input.format == Format::kHandoff
+                                             ? P::kPhase.handoff.format
+                                             : P::kPhase.input.format;
   static constexpr bool kEndsMirrored =
-      P::kPhase.mirror.pairs != 0 && P::kPhase.input.format != Format::kMirrored;
+      P::kPhase.mirror.pairs != 0 && kInputFormat != Format::kMirrored;
 
   using Butterfly = Value[R.radix];
   using Registers = Butterfly[kSteps];
@@ -75,6 +79,8 @@ class Moves {
     }
     if constexpr (R.gather != kNoTable) {
       gather(tile, values);
+    } else if constexpr (kFirst && rebuilds_bins(kInputFormat)) {
+      read_bins(tile, values);
     } else if constexpr (kReadsGlobal) {
       read_global(tile, values);
     } else if constexpr (kFirst) {
@@ -118,7 +124,12 @@ class Moves {
   template <bool Output, class Body>
   static DEVICE void each_walk(const Tile& tile, Registers& values, Body body) {
     using End = Walk<P, Output, Output ? R.write_span : R.read_span>;
-    if constexpr (End::kAccess.dense) {
+    if constexpr (P::kPhase.folded) {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        const Lane lane = locate<P>(tile, place.lane);
+        body(FoldedWalk<P, Output, R>(tile, lane, place.butterfly), x, !Output || lane.active);
+      });
+    } else if constexpr (End::kAccess.dense) {
       const u32 lanes_left = lanes_from<P>(tile);
       const u32 items = (lanes_left < kLanes ? lanes_left : kLanes) * R.butterflies;
       const End first = End(tile, locate<P>(tile, 0), 0).further(thread_index()).settled();
@@ -165,6 +176,10 @@ class Moves {
     constexpr u32 kLastLane = P::kPhase.group_lanes - 1;
     u32 lane = tile.first_lane + lane_in_tile;
     if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
+    if constexpr (P::kPhase.folded) {
+      lane = folded_bin(lane, element, kFrom.length);
+      element /= 2;
+    }
     const Source first = handed_from(kFrom, lane);
     const Stored* column = shared<Stored>() + padded(kLayout, first.element);
     const u32 source = first.lane + element * kFrom.columns;
@@ -187,6 +202,24 @@ class Moves {
     });
   }
 
+  static DEVICE void read_bins(const Tile& tile, Registers& values) {
+    const auto rebuild = [&](Butterfly& x, u32 first, auto read) {
+      rebuild_bins<kInputFormat, P::kPhase.mirror, P::kPhase.input.limit,
+                   R.read_span * P::kPhase.input.step>(tile.arguments.tables, x, first, read);
+    };
+    if constexpr (kReadsGlobal) {
+      each_walk<false>(tile, values, [&](const auto& walk, Butterfly& x, bool) {
+        rebuild(x, walk.first, [&](u32 bin, bool wanted) { return walk.load_bin(bin, wanted); });
+      });
+    } else {
+      each_butterfly(values, [&](Butterfly& x, Place place) {
+        rebuild(x, first_of<R.read_span>(place), [&](u32 bin, bool wanted) {
+          return wanted ? read_handed(tile, place.lane, bin) : Value{};
+        });
+      });
+    }
+  }
+
   // The planner pads only with periods that leave a butterfly's offsets the same for all threads.
   static DEVICE void read_shared(const Tile& tile, Registers& values) {
     constexpr Layout kLayout = kRead;
@@ -196,8 +229,9 @@ class Moves {
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
         if constexpr (kLast && kEndsMirrored) {
-          x[i] = mirrored_bin<P::kPhase.mirror, Value>(
-              tile.arguments.tables, first, [&](u32 bin) { return lane[padded(kLayout, bin)]; });
+          const Value factor = mirror_factor<P::kPhase.mirror, Value>(tile.arguments.tables, first);
+          x[i] = mirrored_bin<P::kPhase.mirror>(
+              first, factor, [&](u32 bin) { return lane[padded(kLayout, bin)]; });
         } else {
           x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
         }

@@ -1,4 +1,5 @@
-// Asking L2 for the input of later blocks, so that DRAM keeps streaming while the blocks compute.
+// Telling L2 what later blocks will read, so that DRAM keeps streaming while the blocks compute,
+// and what no block will read again.
 #pragma once
 
 #include "lanes.cuh"
@@ -35,6 +36,25 @@ DEVICE void prefetch_bands(const Tile& tile) {
     if (line < kLines && column < kBands.pitch && matrix < arguments.lanes / kBands.lanes) {
       prefetch_line_to_l2(static_cast<const char*>(arguments.input.data) + row * kBands.pitch +
                           column);
+    }
+  }
+}
+
+// For every thread of the block, once all have read the tile.
+template <class P>
+DEVICE void discard_input(const Tile& tile) {
+  using End = Walk<P, false, 1>;
+  constexpr u32 kLineValues = kLineBytes / (sizeof(typename End::Word) * End::kParts);
+  constexpr u32 kLines = End::kAccess.discarded_lines;
+  constexpr bool kRows = End::kAccess.stride * End::kAccess.step == 1;
+  constexpr u32 kRun = kRows ? kLines / P::kPhase.lanes : P::kPhase.lanes / kLineValues;
+  // The caller's workspace need not be aligned to a line.
+  if (reinterpret_cast<u64>(tile.arguments.phases[P::kIndex].input.data) % kLineBytes != 0) return;
+#pragma unroll
+  for (u32 start = 0; start < kLines; start += P::kPhase.threads) {
+    const u32 line = start + thread_index(), run = line / kRun, offset = line % kRun * kLineValues;
+    if (line < kLines) {
+      discard_line(End(tile, locate<P>(tile, kRows ? run : offset), kRows ? offset : run).start);
     }
   }
 }

@@ -47,6 +47,13 @@ DEVICE void prefetch_line_to_l2(const char* address) {
   asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
 }
 
+// Lets L2 drop an aligned line without writing it back. Its contents are then undefined.
+DEVICE void discard_line(void* address) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("discard.global.L2 [%0], 128;" ::"l"(address) : "memory");
+#endif
+}
+
 DEVICE void sync_block() { __syncthreads(); }
 
 DEVICE unsigned char* shared_memory() {

@@ -58,6 +58,7 @@ class RoundRunner {
       using Next = RoundRunner<P, Index + 1>;
       const auto next_twiddles = Next::first_twiddles(tile);
       sync_block();
+      if constexpr (M::kFirst && P::kPhase.input.discarded_lines != 0) discard_input<P>(tile);
       Next::run(tile, next_twiddles, nearly_done);
     }
   }
@@ -94,6 +95,10 @@ class RoundRunner {
       }
       if constexpr (R.before.table != kNoTable) {
         apply_factors<R.before, R>(algebra, x, place.butterfly, lane.prefix);
+      }
+      if constexpr (P::kPhase.folded) {
+        if constexpr (M::kFirst) conjugate_images<R.read_span>(x, place.butterfly);
+        if constexpr (M::kLast) untangle(x);
       }
       algebra.template butterfly<R>(x, &x == values ? first : twiddles_at(tile, place));
       if constexpr (R.turn) turn(tile, algebra, lane, x, place);

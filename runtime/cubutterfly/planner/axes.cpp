@@ -2,11 +2,13 @@
 
 #include <bit>
 
+#include "number_theory.h"
 #include "planner/digits.h"
 
 namespace cubutterfly {
 namespace {
 
+constexpr u64 kLeastPaddedLines = 4;
 constexpr u64 kLongestAxis = u64{1} << 30;
 constexpr u32 kVectorBytes = 16;
 
@@ -47,6 +49,20 @@ u32 vector_elements(const Design& design, const Axis& axis) {
   return elements;
 }
 
+// Its convolution spans only the inputs and the outputs that there are: of a real signal's
+// spectrum, half.
+void use_bluestein(Design& design, Axis& axis) {
+  const auto length = static_cast<u32>(axis.length);
+  if (axis.from.format == Format::kHermitian && length % 2 != 0) {
+    axis.from.format = Format::kOneSided;
+    axis.input_limit = length / 2 + 1;
+  }
+  if (axis.input_limit == 0) axis.input_limit = length;
+  if (axis.output_limit == 0) axis.output_limit = length;
+  axis.method = Method::kBluestein;
+  axis.size = bluestein_size(design, u64{axis.input_limit} + axis.output_limit - 1);
+}
+
 // The variant's method goes to the axes that need one. If none does, it may still be asked for,
 // and then goes to those that are not powers of two.
 bool choose_methods(Design& design, std::vector<Axis>& axes) {
@@ -61,15 +77,12 @@ bool choose_methods(Design& design, std::vector<Axis>& axes) {
   for (Axis& axis : axes) {
     if (needed ? direct(axis) : std::has_single_bit(axis.length)) continue;
     const bool rader = wanted == Method::kRader && !design.modular() &&
-                       is_smooth(axis.length - 1) && divisors_of(axis.length).size() == 2;
+                       is_smooth(axis.length - 1) && is_prime(axis.length);
     if (rader) {
       axis.method = Method::kRader;
       axis.size = axis.length - 1;
     } else if (wanted == Method::kBluestein || needed) {
-      axis.method = Method::kBluestein;
-      axis.size = bluestein_size(design, axis.length);
-      if (axis.input_limit == 0) axis.input_limit = static_cast<u32>(axis.length);
-      if (axis.output_limit == 0) axis.output_limit = static_cast<u32>(axis.length);
+      use_bluestein(design, axis);
     }
   }
   return std::ranges::any_of(axes, [&](const Axis& axis) { return axis.method == wanted; });
@@ -96,20 +109,30 @@ Axis axis_of(const Workload& workload, u32 index) {
   return axis;
 }
 
+// A tile has one pass a row, and bands take their columns in equal groups.
+bool can_fold(const Design& design) {
+  const VariantInfo& variant = design.variant;
+  return variant.method == Method::kDirect && variant.skeleton != Skeleton::kTile &&
+         variant.skeleton != Skeleton::kBands;
+}
+
 // Halves the work along a real axis, if its signal can be read two numbers at a time.
-void pair_up(const Design& design, Axis& axis) {
+void pair_up(Design& design, Axis& axis) {
   const Workload& workload = design.workload;
   View& signal = workload.inverse ? axis.to : axis.from;
   u64& across = signal.strides[1 - axis.index];
   const u64 multiple = axis.length | signal.inner_stride | (workload.rank == 2 ? across : 0) |
                        (workload.batch > 1 ? signal.batch_stride : 0);
   const bool padded = (workload.inverse ? axis.output_limit : axis.input_limit) != 0;
-  // In a cluster, a bin's mirror image would come out in another block.
-  const bool scattered =
-      design.variant.skeleton == Skeleton::kCluster && workload.rank == 1 && !workload.inverse;
-  if (multiple % 2 != 0 || axis.length < 4 || signal.strides[axis.index] != 1 || padded ||
-      scattered) {
-    return;
+  if (multiple % 2 != 0 || axis.length < 4 || signal.strides[axis.index] != 1 || padded) return;
+  if (!workload.inverse) {
+    if (can_fold(design)) {
+      design.options.counts.ending = 2;
+      if (design.choice.ending == 0) axis.fold = 2;
+    }
+    // In a cluster, a bin's mirror image would otherwise come out in another block.
+    const bool scattered = design.variant.skeleton == Skeleton::kCluster && workload.rank == 1;
+    if (scattered && axis.fold == 1) return;
   }
   axis.paired = true;
   axis.size = axis.length /= 2;
@@ -173,6 +196,9 @@ std::vector<Axis> plan_axes(Design& design) {
     Extents between;
     between[first.index] = second.others = workload.output.extents[first.index];
     between[second.index] = first.others = workload.input.extents[second.index];
+    // A real signal's bins are one more than a round number, which would put every row off a line.
+    const u64 line = kLineBytes / workload.storage->bytes;
+    if (to_real && between[1] >= kLeastPaddedLines * line) between[1] = round_up(between[1], line);
     const bool output_holds_it =
         !to_real && between[second.index] <= workload.output.extents[second.index];
     second.from = first.to = output_holds_it ? first.to : add_scratch(design, first.from, between);

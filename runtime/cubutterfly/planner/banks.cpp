@@ -29,6 +29,7 @@ Pattern handoff_pattern(const Phase& reader, u32 banks) {
   const Handoff& from = reader.handoff;
   Pattern pattern = pattern_of(reader, reader.rounds[0], reader.rounds[0].read_span, banks);
   for (auto& [lane, element] : pattern) {
+    if (reader.folded) lane = folded_bin(lane, element, from.length), element /= 2;
     const Source first = handed_from(from, lane);
     lane = (first.lane + element * from.columns) % from.lanes;
     element = first.element;

@@ -58,6 +58,33 @@ Bands bands_of(const Design& design, const KernelDesign& kernel) {
           .ahead = static_cast<u32>(rows + kBandLeadBytes / kBandBytes)};
 }
 
+// The lines of a ring that a tile reads, if no other tile does and it will not rewrite them.
+u32 discarded_lines(const Design& design, const Pass& pass) {
+  const Phase& phase = pass.phase;
+  const bool rewrites = phase.output.ring && pass.to.area == pass.from.area;
+  if (!phase.input.ring || !pass.from.fixed || rewrites || phase.folded || phase.ragged ||
+      phase.input.reversed_bits != 0 || phase.round_count == 1 ||
+      pass.axis.method == Method::kRader) {
+    return 0;
+  }
+  const auto is_lines = [&](u64 elements) {
+    return elements * pass.from.element_bytes % kLineBytes == 0;
+  };
+  const Dimension& nearest = pass.dimensions.front();
+  for (const Dimension& dimension : std::span(pass.dimensions).subspan(1)) {
+    if (!is_lines(pass.distance(dimension, 0))) return 0;
+  }
+  if (pass.from.format == Format::kMirrored && pass.spacing(0) == 1) {
+    const u64 lines = divide_up(u64{phase.mirror.pairs + 1} * design.stored_bytes(), kLineBytes);
+    return is_lines(pass.distance(nearest, 0)) ? phase.lanes * lines : 0;
+  }
+  const bool columns = pass.from.format == Format::kPlain && phase.input.limit == 0 &&
+                       pass.distance(nearest, 0) == design.elements &&
+                       nearest.count % phase.lanes == 0 && is_lines(pass.spacing(0)) &&
+                       is_lines(u64{phase.lanes} * design.elements);
+  return columns ? phase.lanes * design.stored_bytes() / kLineBytes * pass.length : 0;
+}
+
 }  // namespace
 
 void plan_caching(Design& design) {
@@ -65,7 +92,10 @@ void plan_caching(Design& design) {
     Pass& first = kernel.passes.front();
     if (gains_by_bands(design, kernel)) first.phase.bands = bands_of(design, kernel);
     kernel.prefetches = first.phase.bands.rows != 0 || gains_by_prefetch(design, kernel);
-    for (Pass& pass : kernel.passes) pass.phase.input.cache = Cache::kL2;
+    for (Pass& pass : kernel.passes) {
+      pass.phase.input.cache = Cache::kL2;
+      pass.phase.input.discarded_lines = discarded_lines(design, pass);
+    }
     // What nothing reads again should leave first, unless blocks fetch each other's lines.
     const bool kept =
         first.reads_twice() || (kernel.prefetches && kernel.skeleton != Skeleton::kTrail);

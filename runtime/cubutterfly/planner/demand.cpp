@@ -63,12 +63,14 @@ bool is_uneven(const Pass& pass) {
 double registers_for(const Design& design, const KernelDesign& kernel, const Pass& pass,
                      const Round& round, const Work& work, double steps) {
   const double words = design.value_bytes() / 4.0;
+  const bool mirrors = pass.from.format == Format::kMirrored && &round == pass.phase.rounds;
   const double per_word = steps + kButterflyRegisters + kTwiddleRegisters * work.twiddles +
                           kTableRegisters * (work.loads - work.twiddles) * steps +
                           kPrimeRegisters * is_large_prime(round.radix) * round.radix;
   return (per_word * round.radix + kWordRegisters) * words +
          kPhaseRegisters * (kernel.passes.size() - 1) +
          kUnevenStepRegisters * steps * is_uneven(pass) +
+         kMirrorRegisters * mirrors * steps * round.radix * words +
          (pass.axis.method == Method::kRader ? kRaderRegisters * steps * round.radix : 0);
 }
 
@@ -87,8 +89,10 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     const double warps = divide_up(items, kWarp), steps = divide_up(items, kernel.threads);
     Work work = stages ? Work{} : work_of(design, pass, round, first, last);
     if (phase.mirror.pairs != 0 && (pass.ends_mirrored() ? last : first)) {
-      work.instructions += kMirror, work.loads += 2;
+      work.instructions += pass.ends_mirrored() ? kMirror : kInverseMirror;
+      work.loads += 1 + 1.0 / round.radix;
     }
+    if (phase.folded) work.instructions += first + 3 * last;
     const bool guarded = (first && phase.input.limit != 0) || (last && phase.output.limit != 0);
     const double start = stages ? kStagedWord * words : uneven ? kUnevenRoundStart : kRoundStart;
     const double instructions =
@@ -119,13 +123,15 @@ double bytes_at(const Design& design, const Pass& pass, int end) {
 
 void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
                  Demand& demand) {
-  const double bytes = bytes_at(design, pass, end);
+  const bool twice = end == 0 && pass.from.format == Format::kMirrored;
+  const double bytes = bytes_at(design, pass, end) * (twice ? 2 : 1);
   demand.wavefronts += bytes / kLineBytes;
   demand.waiting += kHandoff;
   if (end == 1 || kernel.cluster == 1) return;
   const u64 run = u64{pass.phase.lanes} * design.stored_bytes();
   const double spread = MemoryRun{run, std::min<u64>(run & -run, kLineBytes)}.spread(kLineBytes);
-  demand.peer_bytes += bytes * (1 - 1.0 / kernel.cluster) * (1 + kPeerWaste * (spread - 1));
+  demand.peer_bytes +=
+      bytes * (1 - 1.0 / kernel.cluster) * (1 + kPeerWaste * (spread - 1) + kPeerRun / run);
   demand.waiting += kClusterBarrier * std::log2(2 * kernel.cluster);
 }
 
@@ -134,12 +140,14 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
   const Access& access = end == 0 ? pass.phase.input : pass.phase.output;
   const View& view = end == 0 ? pass.from : pass.to;
   double bytes = bytes_at(design, pass, end) * view.element_bytes / design.workload.storage->bytes;
-  if (access.limit != 0) bytes *= std::min(1.0, 1.0 * access.limit / pass.axis.size);
+  const u64 size = end == 1 && pass.ends_mirrored() ? pass.lane_length(1) : pass.axis.size;
+  if (access.limit != 0) bytes *= std::min(1.0, 1.0 * access.limit / size);
   const MemoryRun run = run_of(design, pass, end);
   const double lines = run.spread(kLineBytes) - 1, sectors = run.spread(kSectorBytes) - 1;
   demand.wavefronts += kLineTouched * (1 + lines) * bytes / kLineBytes;
   if (end == 1) {
-    if (access.ring) misses += kRingMisses * (1 - misses);
+    const bool discarded = kernel.passes.back().phase.input.discarded_lines != 0;
+    if (access.ring) misses += (discarded ? kDiscardedRingMisses : kRingMisses) * (1 - misses);
     demand.dram_bytes += misses * bytes * (1 + kDramWriteWaste * lines);
     demand.l2_bytes += bytes * (1 + kLineWriteWaste * lines + kSectorWriteWaste * sectors);
     return;
@@ -149,7 +157,9 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
                        : pass.phase.bands.rows != 0 ? kDramBandWaste
                                                     : 0;
   demand.dram_bytes += misses * bytes * (1 + waste * lines);
-  demand.l2_bytes += bytes * (1 + kLineReadWaste * lines + kSectorReadWaste * sectors);
+  demand.l2_bytes +=
+      bytes * (1 + kLineReadWaste * lines + kSectorReadWaste * sectors +
+               kSecondRead * (view.format == Format::kMirrored) * crowding_of(design, kernel));
   demand.waiting += kCrowdedByte * bytes * (1 + lines) * std::pow(crowding_of(design, kernel), 8);
   if (!prefetched) demand.waiting += misses * kDramLoad;
 }

@@ -42,6 +42,7 @@ struct Axis {
   bool inverse = false;
   bool filtered = false;  // its input is multiplied by the caller's spectrum
   bool paired = false;    // a real signal, as half as many complex numbers
+  u32 fold = 1;           // 2 if its last pass is folded, and so twice as long as its digit
   u64 others = 1;         // the lines along the other axis
   View from, to;
   u32 input_limit = 0, output_limit = 0;
@@ -135,19 +136,20 @@ struct Choice {
   u32 size = 0;     // of Bluestein's convolution, or of a relay's last digit
   u32 split = 0;    // of an axis into its last two digits
   u32 sharing = 0;  // of the work among a cluster's blocks
+  u32 ending = 0;   // of a real signal's passes: folded, or not
 };
 
 using Ranking = std::vector<std::pair<double, u64>>;  // rough costs of candidates, the least first
 
 // What the designs of one variant for one workload find out about their choices.
 struct Options {
-  Choice counts{1, 1, 1};
-  std::map<std::array<u64, 3>, Ranking> splits;     // by axis, size and count of digits
+  Choice counts{1, 1, 1, 1};
+  std::map<std::array<u64, 4>, Ranking> splits;     // by axis, size, count of digits and fold
   std::map<std::array<u64, 2>, Ranking> handovers;  // by length and count of columns
 
   // A sketch may raise the counts, so this follows the sketch of `choice`.
   std::optional<Choice> after(Choice choice) const {
-    for (const auto digit : {&Choice::sharing, &Choice::split, &Choice::size}) {
+    for (const auto digit : {&Choice::sharing, &Choice::split, &Choice::size, &Choice::ending}) {
       if (++(choice.*digit) < counts.*digit) return choice;
       choice.*digit = 0;
     }

@@ -36,17 +36,19 @@ double lane_cost(const Design& design, u64 size) {
 double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
   const bool row = low_digit_is_row(design, axis);
   const double run = design.run_values();
-  double cost = lane_cost(design, high) + lane_cost(design, low);
+  const u64 last = low * axis.fold, last_lanes = divide_up(high, axis.fold);
+  double cost = lane_cost(design, high) + lane_cost(design, last);
   if (design.variant.skeleton == Skeleton::kCluster) {
     const u32 blocks = cluster_blocks(design, high * low);
     // Its blocks' shares are narrow, so it matters more that they are aligned.
-    for (const u64 lanes : {high, low}) {
+    for (const u64 lanes : {last_lanes, low}) {
       cost += excess(round_up(lanes, blocks), lanes) - std::min(std::countr_zero(lanes), 3);
     }
-    cost += excess(run, divide_up(low, blocks)) + (row ? 0 : excess(run, divide_up(high, blocks)));
+    cost += excess(run, divide_up(low, blocks)) +
+            (row ? 0 : excess(run, divide_up(last_lanes, blocks)));
   } else {
     cost += excess(high * run, design.tile_values()) + excess(run, low);
-    cost += excess(low * (row ? 1 : run), design.tile_values());
+    cost += excess(last * (row ? 1 : run), design.tile_values());
     // A short row needs rounds that only stage it.
     if (row) cost += excess(run * design.thread_values(), low) / 2;
   }
@@ -54,8 +56,8 @@ double split_cost(const Design& design, const Axis& axis, u64 high, u64 low) {
   cost -= std::min(std::countr_zero(high), 4) + std::min(std::countr_zero(low), 4);
   if (row && design.cyclic() && std::has_single_bit(low)) cost -= 20;
   // Among equals: balanced columns, or the longest row.
-  return cost +
-         0.5 * (row ? std::log2(high) : std::abs(std::log2(1.0 * high / low)) + 0.1 * (high < low));
+  return cost + 0.5 * (row ? std::log2(high)
+                           : std::abs(std::log2(1.0 * high / last)) + 0.1 * (high < last));
 }
 
 // The candidates for the top digit of `size`, which is what is left of the axis.
@@ -63,14 +65,14 @@ Ranking rank_splits(const Design& design, const Axis& axis, u64 size, u32 count)
   // The low digit takes a whole tile if it is a row, and the columns share the remainder.
   const double share = low_digit_is_row(design, axis)
                            ? std::pow(1.0 * size / design.tile_values(), 1.0 / (count - 1))
-                           : std::pow(size, 1.0 / count);
+                           : std::pow(size * axis.fold, 1.0 / count);
   Ranking splits;
   for (const u64 digit : divisors_of(size)) {
     if (digit == 1 || digit == size || (size == axis.size && digit % axis.paley != 0)) continue;
     if (digit > design.most_values()) break;
     if (count > 2) {
       splits.emplace_back(std::abs(std::log2(digit / share)), digit);
-    } else if (size / digit <= design.most_values()) {
+    } else if (size / digit * axis.fold <= design.most_values()) {
       splits.emplace_back(split_cost(design, axis, digit, size / digit), digit);
     }
   }
@@ -82,7 +84,7 @@ Ranking rank_splits(const Design& design, const Axis& axis, u64 size, u32 count)
 std::vector<u32> relay_digits(Design& design, Axis axis) {
   const double needed =
       axis.size * design.variant.run_bytes / (kRelayShareOfL2 * design.device.l2_bytes);
-  const u64 longest = design.most_values() / design.run_values();
+  const u64 longest = design.most_values() / design.run_values() / axis.fold;
   const double wanted = std::max(needed, std::cbrt(axis.size));
   Ranking lasts;
   for (const u64 digit : divisors_of(axis.size)) {
@@ -96,6 +98,7 @@ std::vector<u32> relay_digits(Design& design, Axis axis) {
   const u64 last = pick(lasts, design.choice.size, design.modular() ? kSizeChoices + 1 : 1,
                         design.options.counts.size);
   axis.size /= last;
+  axis.fold = 1;
   std::vector<u32> digits = choose_digits(design, axis, 2);
   if (!digits.empty()) digits.push_back(static_cast<u32>(last));
   return digits;
@@ -117,8 +120,7 @@ Radices lane_radices(const Design& design, u64 size) {
   return radices;
 }
 
-u64 bluestein_size(Design& design, u64 length) {
-  const u64 least = 2 * length - 1;
+u64 bluestein_size(Design& design, u64 least) {
   if (design.modular()) return std::bit_ceil(least);
   Ranking sizes;
   for (const u64 odd : {1, 3, 5, 7, 9, 15, 21, 25, 27}) {
@@ -160,7 +162,7 @@ u32 count_digits(const Design& design, const Axis& axis) {
   const double column = std::max(2.0, 1.25 * design.tile_values() / design.run_values());
   double reach = column * (low_digit_is_row(design, axis) ? design.tile_values() : column);
   u32 count = 2;
-  for (; reach < axis.size && count < kMaxDigits; ++count) reach *= column;
+  for (; reach < axis.size * axis.fold && count < kMaxDigits; ++count) reach *= column;
   return count;
 }
 
@@ -172,7 +174,8 @@ std::vector<u32> choose_digits(Design& design, const Axis& axis, u32 count) {
   std::vector<u32> digits;
   u64 rest = axis.size;
   for (; count > 1; --count) {
-    const auto [entry, added] = design.options.splits.try_emplace({axis.index, rest, count});
+    const auto [entry, added] =
+        design.options.splits.try_emplace({axis.index, rest, count, axis.fold});
     Ranking& splits = entry->second;
     if (added) splits = rank_splits(design, axis, rest, count);
     if (splits.empty()) return {};

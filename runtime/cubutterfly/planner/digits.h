@@ -9,7 +9,7 @@ namespace cubutterfly {
 // The radices of a lane of that many values. A Paley order comes first.
 Radices lane_radices(const Design& design, u64 size);
 
-u64 bluestein_size(Design& design, u64 length);
+u64 bluestein_size(Design& design, u64 least);
 
 // The blocks of a cluster that holds that many values.
 u32 cluster_blocks(const Design& design, u64 values);

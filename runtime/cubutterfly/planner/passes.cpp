@@ -134,8 +134,17 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
   return passes;
 }
 
-// A signal's spectrum comes from that of its pairs in one more round, or else in one more pass.
+// A signal's spectrum comes out of a folded pass, or else from that of its pairs in one more round
+// or one more pass.
 std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits, bool plane) {
+  if (axis.fold > 1) {
+    std::vector<Pass> passes = axis_passes(design, axis, digits, plane);
+    Pass& last = passes.back();
+    last.phase.folded = true;
+    last.length *= 2;
+    last.dimensions.front().count = last.prefixes / 2 + 1;
+    return passes;
+  }
   const Mirror mirror{.pairs = static_cast<u32>(axis.length), .inverse = axis.inverse};
   if (axis.inverse || digits.size() == 1) {
     if (!axis.inverse && axis.output_limit != 0) ++axis.output_limit;
@@ -204,17 +213,18 @@ u32 digits_wanted(const Design& design, const Axis& axis, bool several) {
 }  // namespace
 
 std::optional<std::vector<Pass>> split_into_passes(Design& design) {
-  const std::vector<Axis> axes = plan_axes(design);
+  std::vector<Axis> axes = plan_axes(design);
   const bool plane = axes.size() == 2 && axes[0].index != axes[1].index;
   const bool several = axes.size() > 1;
   if (several && !plane && design.variant.skeleton != Skeleton::kPasses) return {};
   std::vector<Pass> passes;
-  for (const Axis& axis : axes) {
+  for (Axis& axis : axes) {
     const u32 count = digits_wanted(design, axis, several);
     if (count > 1 && axis.method == Method::kRader) return {};
     Digits digits = choose_digits(design, axis, count);
     if (digits.empty() && several) digits = choose_digits(design, axis, 1);
     if (digits.empty()) return {};
+    if (digits.size() == 1) axis.fold = 1;
     std::ranges::move(axis.paired ? paired_passes(design, axis, digits, plane)
                                   : axis_passes(design, axis, digits, plane),
                       std::back_inserter(passes));

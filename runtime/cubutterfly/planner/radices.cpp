@@ -6,13 +6,12 @@
 
 #include "catalog_tables.h"
 #include "kernels/description.cuh"
+#include "number_theory.h"
 
 namespace cubutterfly {
 namespace {
 
 constexpr double kExchangeCost = 16;
-
-bool is_prime_radix(u32 radix) { return divisors_of(radix).size() == 2; }
 
 // A radix past a thread's share costs registers, and one that fills it badly idles them.
 double round_cost(u32 radix, u32 thread_values) {
@@ -64,7 +63,7 @@ const Radices& codelet_radices(u64 length, u32 thread_values) {
   Radices best;
   for (const CodeletInfo& codelet : kCodelets) {
     const u32 radix = codelet.radix;
-    if (length % radix != 0 || (radix > thread_values * 3 / 2 && !is_prime_radix(radix))) continue;
+    if (length % radix != 0 || (radix > thread_values * 3 / 2 && !is_prime(radix))) continue;
     const Radices& rest = codelet_radices(length / radix, thread_values);
     const double cost = rest.cost + round_cost(radix, thread_values);
     if (best.list.empty() || cost < best.cost) {

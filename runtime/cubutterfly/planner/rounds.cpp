@@ -41,6 +41,12 @@ Rounds bitwise_rounds(const std::vector<u32>& radices, u32 length, bool inverse)
 Rounds computing_rounds(const Design& design, const Pass& pass) {
   std::vector<u32> radices = lane_radices(design, pass.length).list;
   if (radices.empty()) radices = {1};
+  if (pass.phase.folded) {
+    // Only an even radix can untangle.
+    std::iter_swap(std::ranges::min_element(radices.rbegin(), radices.rend(), {},
+                                            [](u32 radix) { return radix % 2; }),
+                   radices.rbegin());
+  }
   Rounds rounds, back;
   if (design.cyclic()) {
     rounds = cyclic_rounds(radices, pass.length, pass.inverse);
@@ -126,6 +132,7 @@ MemoryRun run_of(const Design& design, const Pass& pass, int end) {
     const u64 between = contiguity.columns > 1 ? pass.spacing(end) : 0;
     offsets |= (between | view.batch_stride) * view.element_bytes;
   }
+  if (phase.folded) offsets |= view.element_bytes;  // the images start one bin further on
   return {bytes, offsets & -offsets};
 }
 
@@ -144,7 +151,7 @@ bool plan_rounds(const Design& design, Pass& pass) {
     const u64 run = run_with_span(contiguity, phase.lanes, span);
     const Access& access = end == 0 ? phase.input : phase.output;
     const bool global = access.format != Format::kHandoff;
-    const bool short_runs = round.radix > 1 && contiguity.follows &&
+    const bool short_runs = round.radix > 1 && !phase.folded && contiguity.follows &&
                             contiguity.columns <= phase.lanes && run < design.run_values();
     const bool plain =
         access.limit == 0 && (end == 0 ? pass.from : pass.to).format == Format::kPlain;

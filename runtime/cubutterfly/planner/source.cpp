@@ -19,8 +19,8 @@ std::string spell(Cache cache) {
 }
 
 std::string spell(Format format) {
-  constexpr const char* kNames[] = {"kPlain",    "kReal",      "kPaired",
-                                    "kMirrored", "kHermitian", "kHandoff"};
+  constexpr const char* kNames[] = {"kPlain",     "kReal",     "kPaired", "kMirrored",
+                                    "kHermitian", "kOneSided", "kHandoff"};
   return std::string("Format::") + kNames[static_cast<int>(format)];
 }
 
@@ -85,8 +85,8 @@ std::string spell(const Round& value) {
 }
 
 std::string spell(const Access& value) {
-  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(stride) MEMBER(step)
-      MEMBER(limit) MEMBER(reversed_bits) MEMBER(filtered) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
+  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(discarded_lines)
+      MEMBER(stride) MEMBER(step) MEMBER(limit) MEMBER(reversed_bits) MEMBER(filtered) MEMBER(chirp) MEMBER(strides) MEMBER(positions);
 }
 
 std::string spell(const Spectrum& value) {
@@ -100,7 +100,7 @@ std::string spell(const Mirror& value) {
 
 std::string spell(const Handoff& value) {
   return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(columns)
-      MEMBER(interleaved) MEMBER(layout);
+      MEMBER(interleaved) MEMBER(format) MEMBER(layout);
 }
 
 std::string spell(const Bands& value) {
@@ -111,8 +111,8 @@ std::string spell(const Phase& value) {
   std::string rounds;
   for (u32 r = 0; r < value.round_count; ++r) rounds += "\n          " + spell(value.rounds[r]) + ",";
   return Members(value, ",\n      ") MEMBER(threads) MEMBER(lanes) MEMBER(group_lanes) MEMBER(ragged)
-      MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(input) MEMBER(output) MEMBER(scaled)
-      MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(mirror) MEMBER(handoff)
+      MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(input) MEMBER(output) MEMBER(folded)
+      MEMBER(scaled) MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(mirror) MEMBER(handoff)
       MEMBER(bands) MEMBER(round_count).add("rounds", "{" + rounds + "}");
 }
 // clang-format on

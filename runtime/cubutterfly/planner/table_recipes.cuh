@@ -19,7 +19,7 @@ enum class Pattern {
   kListed,        // w^source[i]
   kGrid,          // w^(source[row] * column * step)
   kChirp,         // w^T(i)
-  kWrappedChirp,  // w^T(d), where d is i or else i - count, if |d| < columns; otherwise 0
+  kWrappedChirp,  // w^T(d), where d is i or else i - count, if -rows < d < columns; else 0
   kButterflies,   // a Stockham stage of the transform of `source`, for bin row + column * rows
 };
 
@@ -72,7 +72,7 @@ PORTABLE Element value_of(const Recipe<Field>& recipe, const Memory& memory, u32
     first_input = bin / length * recipe.done + bin % recipe.done;
   } else {
     const bool wraps = recipe.pattern == Pattern::kWrappedChirp && i >= recipe.columns;
-    if (wraps && recipe.count - i >= recipe.columns) return {};
+    if (wraps && recipe.count - i >= recipe.rows) return {};
     const u64 n = wraps ? recipe.count - i + 1 : i;  // T(-d) = T(d + 1)
     exponent = n * (n - 1) / 2;
   }

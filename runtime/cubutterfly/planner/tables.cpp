@@ -198,7 +198,8 @@ class CyclicTables {
     Recipe kernel = inverted_if(!pass.axis.inverse, own_);
     kernel.pattern = table::Pattern::kWrappedChirp;
     kernel.count = static_cast<u32>(size);
-    kernel.columns = static_cast<u32>(length);
+    kernel.columns = std::min(pass.axis.output_limit, static_cast<u32>(length));
+    kernel.rows = pass.axis.input_limit;
     spectrum(pass, kernel,
              field_.reciprocal(kModular && design_.workload.inverse ? size * length : size));
   }
@@ -275,7 +276,7 @@ Tables complex_tables(Design& design) {
   const Field field;
   TableBuilder<Field> builder;
   fill_cyclic(design, field, builder, [](const Axis& axis) {
-    return std::pair{RootOfUnity{axis.length}, RootOfUnity{axis.size}};
+    return std::pair{RootOfUnity{axis.length * axis.fold}, RootOfUnity{axis.size * axis.fold}};
   });
   for (KernelDesign& kernel : design.kernels) {
     for (Pass& pass : kernel.passes) {

@@ -42,24 +42,44 @@ u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
   return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
 }
 
-// Blocks that share a sector or a line of memory each pay for all of it. So their lanes come in
-// whole sectors, or by choice in whole lines, among a power of two of blocks or as few as will do.
+// Blocks that share a sector or a line of memory each pay for all of it, so their lanes come in
+// whole ones.
+struct Sharing {
+  enum Blocks { kPowerOfTwo, kFewest, kByInputLines };
+  u32 unit_bytes;
+  Blocks blocks;
+};
+
+constexpr Sharing kSharings[] = {{kSectorBytes, Sharing::kPowerOfTwo},
+                                 {kLineBytes, Sharing::kPowerOfTwo},
+                                 {kLineBytes, Sharing::kFewest},
+                                 {kSectorBytes, Sharing::kFewest},
+                                 {kSectorBytes, Sharing::kByInputLines}};
+
 void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
   const u32 line = std::max(1u, kLineBytes / design.stored_bytes());
   const auto is_uneven = [&](const Pass& pass) {
     return !std::has_single_bit(pass.phase.group_lanes);
   };
-  if (std::ranges::any_of(kernel.passes, is_uneven)) design.options.counts.sharing = 3;
-  const u32 unit =
-      design.choice.sharing > 0 ? line : std::max(1u, line * kSectorBytes / kLineBytes);
-  const u64 fewest = std::max<u64>(2, divide_up(values, design.tile_values() * 5 / 4));
-  const u64 blocks =
-      design.choice.sharing == 2 ? std::min<u64>(fewest, kernel.cluster) : kernel.cluster;
+  if (std::ranges::any_of(kernel.passes, is_uneven)) {
+    design.options.counts.sharing = std::size(kSharings);
+  }
+  const Sharing sharing = kSharings[design.choice.sharing];
+  const u32 unit = std::max(1u, line * sharing.unit_bytes / kLineBytes);
+  u64 blocks = kernel.cluster;
+  if (sharing.blocks == Sharing::kFewest) {
+    blocks = std::min(blocks, divide_up(values, design.tile_values() * 5 / 4));
+  } else if (sharing.blocks == Sharing::kByInputLines) {
+    const u64 lanes = kernel.passes[0].phase.group_lanes;
+    blocks = divide_up(lanes, round_up(divide_up(lanes, blocks), line));
+  }
+  blocks = std::max<u64>(2, blocks);
   kernel.cluster = 2;
   for (Pass& pass : kernel.passes) {
     Phase& phase = pass.phase;
     const u64 even = divide_up(phase.group_lanes, blocks);
-    phase.lanes = static_cast<u32>(2 * even > unit ? round_up(even, unit) : even);
+    const bool aligns = 2 * even > unit && !phase.folded;
+    phase.lanes = static_cast<u32>(aligns ? round_up(even, unit) : even);
     kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
   }
 }
@@ -83,7 +103,7 @@ bool tile_cluster(Design& design, KernelDesign& kernel) {
   const u64 length = first.band ? first.length : second.dimensions.front().count;
   const u64 values =
       band.columns * std::max(partners * first.lane_length(), length * second.lane_length());
-  if (second.reads_twice() || values > kMaxLanes) return false;
+  if (values > kMaxLanes) return false;
   kernel.cluster = cluster_blocks(design, values);
   if (design.variant.skeleton != Skeleton::kTile && kernel.cluster == 1) return false;
   const u64 together =
@@ -102,10 +122,11 @@ bool tile_cluster(Design& design, KernelDesign& kernel) {
   first.phase.output.format = second.phase.input.format = Format::kHandoff;
   second.phase.handoff = {.blocks = kernel.cluster,
                           .lanes = first.phase.lanes,
-                          .length = static_cast<u32>(length),
+                          .length = second.phase.folded ? first.length : static_cast<u32>(length),
                           .partners = static_cast<u32>(partners),
                           .columns = band.columns,
-                          .interleaved = band.interleaved};
+                          .interleaved = band.interleaved,
+                          .format = second.from.format};
   return true;
 }
 

@@ -39,6 +39,7 @@ constexpr double kResidueProduct = 1.63;
 constexpr double kBitwiseStage = 0.72;
 constexpr double kPaleyStage = 2.28;
 constexpr double kMirror = 26.2;
+constexpr double kInverseMirror = 20;
 
 // Blocks at different places in a long kernel evict each other's instructions.
 constexpr double kCachedCode = 17000;
@@ -57,10 +58,11 @@ constexpr double kWordRegisters = 3.05;  // for each word of a value
 constexpr double kPhaseRegisters = 2.38;
 constexpr double kUnevenStepRegisters = 1.3;
 constexpr double kRaderRegisters = 0.16;        // for each value
-constexpr double kButterflyRegisters = 0.0689;  // this and the next three: for each word
+constexpr double kButterflyRegisters = 0.0689;  // this and the next four: for each word
 constexpr double kPrimeRegisters = 0.0109;      // of a large prime radix, times the radix
 constexpr double kTwiddleRegisters = 0.71;
 constexpr double kTableRegisters = 0.173;
+constexpr double kMirrorRegisters = 0.5;
 
 // What each register that does not fit costs.
 constexpr double kSpillWavefronts = 1.6;
@@ -78,6 +80,7 @@ constexpr double kLineWriteWaste = 0.0161;
 constexpr double kSectorReadWaste = 0.701;
 constexpr double kSectorWriteWaste = 1.32;
 constexpr double kPeerWaste = 1.56;
+constexpr double kPeerRun = 100;  // bytes that each run costs beside its own
 
 // What L2 fails to keep.
 constexpr double kSpectrumMisses = 12.5;  // for each L2's worth
@@ -86,7 +89,9 @@ constexpr double kThreePhaseMisses = 6;
 constexpr double kLagMisses = 1.18;
 constexpr double kMissSteepness = 5.74;
 constexpr double kRingMisses = 0.772;  // the share of a ring that is written back
-constexpr double kWarmShare = 0.327;   // of L2, which small work finds still there
+constexpr double kDiscardedRingMisses = 0.3;
+constexpr double kSecondRead = 0.5;   // of mirror images, if shared memory leaves L1 no room
+constexpr double kWarmShare = 0.327;  // of L2, which small work finds still there
 
 // How well the blocks fill the multiprocessors.
 constexpr double kClusterGaps = 0.105;       // for each block of a cluster

@@ -58,6 +58,11 @@ DEVICE void follow_earlier_kernels() {}
 DEVICE void prefetch_to_l2(const char*, u32) {}
 DEVICE void prefetch_line_to_l2(const char*) {}
 
+DEVICE void discard_line(void* address) {
+  gpusim::require(gpusim::aligned(address, 128), "a discarded line is misaligned");
+  __builtin_memset(address, 0xff, 128);
+}
+
 DEVICE void sync_block() { gpusim::machine->sync_block(); }
 DEVICE void sync_warp() { gpusim::machine->sync_warp(); }
 DEVICE u32 shuffle_xor(u32 value, u32 mask) {
