@@ -37,7 +37,7 @@ _CORNERS = (
     ("trail", "direct", (8192,), ()),  # and with one
     ("tile", "direct", (12, 15), ("inverse",)),  # bins rebuilt in the handoff
     ("cluster", "direct", (96, 128), ("inverse",)),
-    ("trail", "direct", (64, 256), ("inverse",)),  # a ring of padded rows
+    ("trail", "direct", (512, 512), ("inverse",)),  # a ring of padded rows
     ("tile", "bluestein", (107,), ("inverse",)),  # half a spectrum that stands for the whole
 )
 

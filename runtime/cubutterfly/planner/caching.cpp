@@ -7,6 +7,7 @@ namespace {
 
 constexpr u64 kBandLeadBytes = 1 << 20;
 constexpr u64 kTrailingRowsInL2 = 12;
+constexpr u64 kDiscardedRowsInL2 = 25;  // shorter ones gain nothing by it
 
 bool gains_by_prefetch(const Design& design, const KernelDesign& kernel) {
   const Side& input = design.workload.input;
@@ -67,6 +68,8 @@ u32 discarded_lines(const Design& design, const Pass& pass) {
       pass.axis.method == Method::kRader) {
     return 0;
   }
+  const u64 row_bytes = pass.from.batch_stride * pass.from.element_bytes;
+  if (row_bytes * kDiscardedRowsInL2 < design.device.l2_bytes) return 0;
   const auto is_lines = [&](u64 elements) {
     return elements * pass.from.element_bytes % kLineBytes == 0;
   };

@@ -70,7 +70,7 @@ double registers_for(const Design& design, const KernelDesign& kernel, const Pas
   return (per_word * round.radix + kWordRegisters) * words +
          kPhaseRegisters * (kernel.passes.size() - 1) +
          kUnevenStepRegisters * steps * is_uneven(pass) +
-         kMirrorRegisters * mirrors * steps * round.radix * words +
+         mirrors * steps * (kMirrorRegisters * round.radix + kMirrorFactorRegisters) * words +
          (pass.axis.method == Method::kRader ? kRaderRegisters * steps * round.radix : 0);
 }
 
@@ -141,7 +141,8 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
   const View& view = end == 0 ? pass.from : pass.to;
   double bytes = bytes_at(design, pass, end) * view.element_bytes / design.workload.storage->bytes;
   const u64 size = end == 1 && pass.ends_mirrored() ? pass.lane_length(1) : pass.axis.size;
-  if (access.limit != 0) bytes *= std::min(1.0, 1.0 * access.limit / size);
+  const u32 stored = view.format == Format::kHermitian ? access.limit / 2 + 1 : access.limit;
+  if (access.limit != 0) bytes *= std::min(1.0, 1.0 * stored / size);
   const MemoryRun run = run_of(design, pass, end);
   const double lines = run.spread(kLineBytes) - 1, sectors = run.spread(kSectorBytes) - 1;
   demand.wavefronts += kLineTouched * (1 + lines) * bytes / kLineBytes;

@@ -10,6 +10,14 @@ namespace {
 
 // Ranking tries every choice of these many variants. The rest stand on their first legal one.
 constexpr size_t kContenders = 12;
+constexpr double kHostLaunchMicroseconds = 3.4;
+
+// Calls follow each other no faster than the host can launch. The GPU's time settles ties.
+double time_of_call(const Design& design) {
+  const bool clears = design.kernels.front().skeleton == Skeleton::kTrail;
+  const double device = estimate_time(design);
+  return std::max(device, kHostLaunchMicroseconds * (design.kernels.size() + clears) + device / 16);
+}
 
 }  // namespace
 
@@ -63,7 +71,7 @@ class Planner::Search {
     const Choice choice = *next_;
     Design design{workload_, device_, variant_, options_, choice};
     if (sketch(design)) {
-      const Estimate estimate{estimate_time(design), choice};
+      const Estimate estimate{time_of_call(design), choice};
       if (!first_) first_ = estimate;
       if (!best_ || estimate.microseconds < best_->microseconds) best_ = estimate;
     }
