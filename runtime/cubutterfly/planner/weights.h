@@ -63,7 +63,7 @@ constexpr double kPrimeRegisters = 0.00932;    // of a large prime radix, times 
 constexpr double kTwiddleRegisters = 0.772;
 constexpr double kTableRegisters = 0.132;
 constexpr double kMirrorRegisters = 0.35;
-constexpr double kMirrorFactorRegisters = 0.3;  // for each word of a butterfly's first value
+constexpr double kMirrorFactorRegisters = 1;  // for each word of a butterfly's first value
 
 // What each register that does not fit costs.
 constexpr double kSpillWavefronts = 1.6;
