@@ -42,7 +42,7 @@ def check(case: Case, seed: int) -> Result:
                 detail = f"needs {needed / 2**30:.1f} GiB of device memory"
                 return Result(case.subject, Outcome.SKIPPED, detail)
             with ExitStack() as stack:
-                run = _Run(gpu, case, plan, stack)
+                run = _Run(gpu, case, plan, seed, stack)
                 rng = case_rng(case, seed)
                 verdict = run.sparse(rng) if case.data == "sparse" else run.dense(rng)
         return report(case, verdict, plan.algorithm)
@@ -103,8 +103,8 @@ class _Buffer:
 
 
 class _Run:
-    def __init__(self, gpu: Gpu, case: Case, plan: Plan, stack: ExitStack) -> None:
-        self.gpu, self.case, self.plan = gpu, case, plan
+    def __init__(self, gpu: Gpu, case: Case, plan: Plan, seed: int, stack: ExitStack) -> None:
+        self.gpu, self.case, self.plan, self.seed = gpu, case, plan, seed
 
         def buffer(size: int, element_bytes: int = 0) -> _Buffer:
             guard = 0 if case.tight else GUARD_BYTES
@@ -123,7 +123,7 @@ class _Run:
 
     def sparse(self, rng: np.random.Generator) -> Verdict:
         probe = SparseProbe(self.case, rng)
-        self._poison(_WORKSPACE_POISONS[0])
+        self._prepare(0)
         probe.load(self.gpu, self.input.address)
         fault = self._execute()
         return Verdict(fault) if fault else probe.judge(self.gpu, self.output.address)
@@ -134,8 +134,8 @@ class _Run:
         source = np.full(self.input.size, INPUT_POISON, np.uint8)
         case.input.elements(source)[...] = probe.stored_input()[first_of_kind]
         outputs = []
-        for workspace_poison in _WORKSPACE_POISONS:
-            self._poison(workspace_poison)
+        for turn in range(len(_WORKSPACE_POISONS)):
+            self._prepare(turn)
             self.gpu.upload(self.input.address, source)
             if case.spectra:
                 self.gpu.upload(self.spectra.address, case.type.encode(probe.spectra))
@@ -150,11 +150,12 @@ class _Run:
         fault = verdict.fault or self._side_effect(source, *outputs)
         return Verdict(fault, verdict.error, verdict.bound_used)
 
-    def _poison(self, workspace_poison: int) -> None:
+    def _prepare(self, turn: int) -> None:
+        self.gpu.order_threads(self.seed + turn)
         self.output.poison(OUTPUT_POISON)
         self.input.poison(INPUT_POISON)
         self.spectra.poison(INPUT_POISON)
-        self.workspace.poison(workspace_poison)
+        self.workspace.poison(_WORKSPACE_POISONS[turn])
 
     def _execute(self) -> str:
         spectra = self.spectra.address if self.case.spectra else 0

@@ -31,6 +31,7 @@ int cuMemsetD8_v2(uint64_t target, unsigned char value, size_t bytes);
 int cuEventCreate(void** event, unsigned flags);
 int cuEventRecord(void* event, void* stream);
 int cuEventElapsedTime(float* milliseconds, void* start, void* end);
+void gpusimSetSeed(uint64_t seed);
 """)
 
 # CUdevice_attribute, under the names that device profiles use.
@@ -83,6 +84,11 @@ class Gpu:
 
     def synchronize(self) -> None:
         self._call("cuCtxSynchronize")
+
+    def order_threads(self, seed: int) -> None:
+        """Chooses the order of a simulator's threads. Hardware keeps its own."""
+        if self.simulated:
+            self._driver.gpusimSetSeed(seed % 2**64)
 
     def free_bytes(self) -> int:
         return int(self._query("size_t", "cuMemGetInfo_v2", _ffi.new("size_t*")))

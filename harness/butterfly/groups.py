@@ -167,6 +167,10 @@ def corners(scope: Scope) -> Iterator[Candidates]:
         for skeleton, method, shape, wanted in _CORNERS:
             if family := families.get((skeleton, method)):
                 yield dealer.deal([shape], wanted, family)
+        if op.real_signal and (family := families.get(("trail", "direct"))):
+            widest = max(op.types, key=lambda element: element.bytes)
+            for chosen in (["inverse"], ["inverse", "offset"]):  # a ring is discarded if aligned
+                yield dealer.deal([(512, 512)], chosen, family, element=widest)
 
 
 def powers(scope: Scope) -> Iterator[Candidates]:

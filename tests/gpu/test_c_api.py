@@ -105,6 +105,8 @@ def test_threads_with_no_context_run_at_once_on_their_own_streams(api):
 
 
 def test_destroying_plans_returns_their_memory(api):
+    """It reads the whole card's free memory, so no other process may use the card meanwhile."""
+
     def free_bytes_after_a_round():
         for shape in SHAPES * 10:
             api.plan(shape=shape)
