@@ -72,7 +72,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
     // Memory serves all multiprocessors together, but the busiest one sets the pace of the rest.
     const u64 groups = divide_up(pass.lanes_per_batch() * workload.batch, phase.group_lanes);
     const double average = groups * tiles / device.multiprocessors;
-    const double busiest = std::ceil(average) * cluster_slowdown(device, kernel);
+    const double busiest = std::ceil(average * cluster_slowdown(device, kernel));
     const double moved = average * std::min(1.0, phase.group_lanes / (tiles * phase.lanes));
     total.dram_bytes += moved * block.dram_bytes;
     total.l2_bytes += moved * block.l2_bytes;

@@ -1,4 +1,5 @@
 // The static model's weights: a least-squares fit to H100 timings, and to the compiler's spills.
+// kPaleyStage and kSpillOverflow stand above the fit, which makes light of rare, costly choices.
 #pragma once
 
 namespace cubutterfly::weights {
@@ -37,7 +38,7 @@ constexpr double kStage32 = 5.12;
 constexpr double kStage64 = 16.7;
 constexpr double kResidueProduct = 2;
 constexpr double kBitwiseStage = 0.807;
-constexpr double kPaleyStage = 2.28;
+constexpr double kPaleyStage = 4.5;
 constexpr double kMirror = 21.6;
 constexpr double kInverseMirror = 23.6;
 
@@ -69,8 +70,8 @@ constexpr double kMirrorFactorRegisters = 1;  // for each word of a butterfly's 
 constexpr double kSpillWavefronts = 1.6;
 constexpr double kSpillReloads = 2.09;
 constexpr double kSpillWait = 3.11;
-constexpr double kSpillMisses = 1.82;      // trips to L2
-constexpr double kSpillOverflow = 0.0301;  // and more for each other such register
+constexpr double kSpillMisses = 1.82;     // trips to L2
+constexpr double kSpillOverflow = 0.042;  // and more for each other such register
 
 // The price of the bytes that a run leaves unused in the lines and sectors that it touches.
 constexpr double kDramReadWaste = 0.451;

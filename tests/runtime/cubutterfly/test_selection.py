@@ -182,8 +182,19 @@ def test_a_measured_winner_serves_its_shape_at_any_large_batch(api, dry, length,
         (2**15, 2**11, "cluster"),
         (2**19, 2**7, "trail"),
         (2**24, 4, "bands"),
-        (2**18, 1, "passes"),
+        (2**20, 1, "passes"),
     ],
 )
 def test_the_model_gives_an_h100_the_skeleton_that_suits_the_row(simulate, length, batch, skeleton):
     assert simulate("h100").algorithms(shape=(length,), batch=batch)[0].startswith(skeleton)
+
+
+@pytest.mark.parametrize(
+    ("workload", "slow"),
+    [
+        (("FFT", "COMPLEX_FP64", (1129, 512), 58), "rader-passes-32k-r64"),  # radix 47 spills
+        (("HADAMARD", "BF16", (3072,), 87381), "tile-8k-r40"),
+    ],
+)
+def test_the_model_passes_over_a_variant_that_is_slow_on_an_h100(simulate, workload, slow):
+    assert slow in simulate("h100").algorithms(*workload)[1:]
