@@ -151,7 +151,8 @@ class _Run:
         return Verdict(fault, verdict.error, verdict.bound_used)
 
     def _prepare(self, turn: int) -> None:
-        self.gpu.order_threads(self.seed + turn)
+        if self.gpu.simulator:
+            self.gpu.simulator.set_seed(self.seed + turn)
         self.output.poison(OUTPUT_POISON)
         self.input.poison(INPUT_POISON)
         self.spectra.poison(INPUT_POISON)

@@ -4,12 +4,14 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from cffi import FFI
 
 from opwright.harness.butterfly.elements import Array
+from opwright.harness.simulators.gpu import Controls
 
 _ffi = FFI()
 _ffi.cdef("""
@@ -31,7 +33,6 @@ int cuMemsetD8_v2(uint64_t target, unsigned char value, size_t bytes);
 int cuEventCreate(void** event, unsigned flags);
 int cuEventRecord(void* event, void* stream);
 int cuEventElapsedTime(float* milliseconds, void* start, void* end);
-void gpusimSetSeed(uint64_t seed);
 """)
 
 # CUdevice_attribute, under the names that device profiles use.
@@ -63,6 +64,7 @@ class Gpu:
         self._call("cuDeviceGetName", name, len(name), self._device)
         self.name = os.fsdecode(_ffi.string(name))
         self.simulated = self.name.endswith("(simulated)")
+        self.simulator = Controls(Path(path)) if self.simulated else None
         self._events: list[Any] = []
 
     def attribute(self, name: str) -> int:
@@ -84,11 +86,6 @@ class Gpu:
 
     def synchronize(self) -> None:
         self._call("cuCtxSynchronize")
-
-    def order_threads(self, seed: int) -> None:
-        """Chooses the order of a simulator's threads. Hardware keeps its own."""
-        if self.simulated:
-            self._driver.gpusimSetSeed(seed % 2**64)
 
     def free_bytes(self) -> int:
         return int(self._query("size_t", "cuMemGetInfo_v2", _ffi.new("size_t*")))
