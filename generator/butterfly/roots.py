@@ -63,7 +63,8 @@ def _trial(op: ButterflyOp, direction: Direction, n: int) -> _Trial:
             n, x, (matrix @ x.astype(object) % BABYBEAR).astype(np.uint64), BABYBEAR, order
         )
     signal = random.normal(size=n) + (0 if op.real_signal else 1j * random.normal(size=n))
-    spectrum = np.fft.rfft(signal) if op.real_signal else np.fft.fft(signal)
+    k, j = np.indices((n // 2 + 1 if op.real_signal else n, n))
+    spectrum = np.exp(-2j * np.pi * j * k / n) @ signal
     return (
         _Trial(n, signal, spectrum) if direction == "forward" else _Trial(n, spectrum, n * signal)
     )
@@ -117,8 +118,9 @@ def _evaluate(op: ButterflyOp, direction: Direction, key: str, trial: _Trial) ->
 
 def _in_words(op: ButterflyOp, direction: Direction) -> str:
     if op.ring == "complex":
-        name = ("i" if direction == "inverse" else "") + ("rfft" if op.real_signal else "fft")
-        return f"np.fft.{name}, unscaled"
+        total = f"the sum of x[j] exp({'-' if direction == 'forward' else ''}2 pi i j k / n)"
+        stored = ", with bins 0 to n // 2 of a real signal's spectrum" if op.real_signal else ""
+        return f"{total}, unscaled{stored}"
     exponent = {"forward": "j (2 k + 1)", "inverse": "k (2 j + 1)"}[direction]
     sign = "-" if direction == "inverse" else ""
     return f"the sum of x[j] w^({sign}{exponent if op.wrap == 'negacyclic' else 'j k'}), unscaled"

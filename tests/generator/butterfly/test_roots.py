@@ -29,7 +29,7 @@ def copy_of(name, keys=None, **reference):
         ("fft", "forward", "np.fft.fft(x * np.exp(-1j * np.pi * j / n))", OTHER),
         ("fft", "forward", "np.fft.fft(x) / np.sqrt(n)", OTHER),
         ("fft", "forward", "np.fft.fft(x * (-1) ** j)", OTHER),
-        ("fft", "inverse", "np.fft.ifft(x)", f"{OTHER}.*np.fft.ifft, unscaled"),
+        ("fft", "inverse", "np.fft.ifft(x)", f"{OTHER}.*exp.2 pi i j k / n., unscaled"),
         ("fft", "forward_term", "x * np.cos(np.pi * (j + 0.5) * k / n)", OTHER),
         ("fft", "forward", "np.fft.fft(x) * np.nan", OTHER),
         ("fft", "forward", "np.fft.rfft(x.real)", r"the shape \(5,\), where the op gives \(8,\)"),
