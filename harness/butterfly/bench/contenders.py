@@ -97,7 +97,11 @@ def make_probe(case: Case, seed: int) -> Iterator[DenseProbe | SparseProbe]:
     current_gpu()
     dense = is_packed(case) and case.points <= _DENSE_POINTS
     probe = SparseProbe if SparseProbe.suits(case) and not dense else DenseProbe
-    yield probe(case, case_rng(case, seed))
+    # A spectrum for each row repeats with the primes, as the rows do.
+    period = len(case.moduli) if case.moduli and case.spectra == case.rows else case.spectra
+    made = probe(replace(case, spectra=period), case_rng(case, seed))
+    made.case = case
+    yield made
 
 
 def is_packed(case: Case) -> bool:

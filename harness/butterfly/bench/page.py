@@ -149,6 +149,24 @@ def _counted_jobs(rows: Rows) -> str:
     return f"{_count(rows)}\n\n{_jobs(rows)}"
 
 
+def _both_ways(rows: Rows, heading: str) -> str:
+    """A job and its inverse share a line."""
+
+    def name(row: Measurement) -> str:
+        return f"{row.dtype} {row.shape.replace(' inverse', '')}"
+
+    def cell(row: Measurement) -> str:
+        return f"**{_figure(row, heading)}**" if row.target_met is False else _figure(row, heading)
+
+    lines = []
+    for job, (row, *inverse) in _grouped(rows, name).items():
+        recorded = _figure(row, _RECORDED)
+        figures = (cell(row), "".join(map(cell, inverse)), _figure(row, "target"))
+        lines.append([str(job), *figures, recorded and f"{recorded}, {row.details['peer']}"])
+    table = _table(["Job", "Forward", "Inverse", "Target", "Recorded peer"], lines)
+    return f"{_count(rows)}\n\n{table}"
+
+
 def _sweep(rows: Rows) -> str:
     ratios = [row.ratios["the faster peer"] for row in rows if "the faster peer" in row.ratios]
     if not ratios:
@@ -225,7 +243,8 @@ def blocks(rows: Rows) -> dict[str, str]:
         "real": (_by_direction, real),
         "smooth": (_by_type, [row for row in packed if row not in (*listed, *real)]),
         "layouts": (_counted_jobs, titled(": layouts, in passes$")),
-        "fields": (_counted_jobs, titled(": fields, in passes$")),
+        "fields": (partial(_both_ways, heading="passes"), titled(": fields, in passes$")),
+        "field ratios": (partial(_both_ways, heading="ratio"), titled(": fields, as ratios$")),
         "pipelines": (_counted_jobs, titled("^Whole jobs")),
         "sweep": (_sweep, titled(": sweep, in passes$")),
         "model": (_model, titled(": sweep, in passes$")),

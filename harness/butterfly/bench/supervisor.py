@@ -4,6 +4,7 @@ Cases are taken a few dozen at a time. Many processes compile their kernels, sin
 one at a time in each. Then they rest while one process times.
 """
 
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -42,7 +43,8 @@ def time_cases(
         closing(WorkerPool(method.threads, environment, 2 * timeout_s)) as pool,
         closing(_Timer(method, environment, timeout_s, any(map(pytorch.computes, cases)))) as timer,
     ):
-        done, count = 0, method.threads
+        # Each lot waits for its slowest compile, so only a deadline is worth a small first one.
+        done, count = 0, method.threads * (1 if deadline < math.inf else _CASES_A_PROCESS)
         while done < len(cases) and (start := time.monotonic()) < deadline:
             contests = _prepare(pool, cases[done : done + count], method)
             probes = _probes(pool, contests, method.seed, timer.has_torch())

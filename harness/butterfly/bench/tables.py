@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 from functools import partial
 
 from opwright import paths
-from opwright.harness.butterfly.bench import workloads
+from opwright.harness.butterfly.bench import field_jobs, workloads
 from opwright.harness.butterfly.bench.contenders import (
     BASELINE,
     CUFFT,
@@ -56,7 +56,7 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
         return
     paths.library_path("cubutterfly")  # fails here, once, if it is not built
     bench = _Tables(gpu, options)
-    others = {Mode.SMALL: bench.small, Mode.PLANS: bench.plans}
+    others = {Mode.SMALL: bench.small, Mode.PLANS: bench.plans, Mode.FIELDS: bench.fields}
     for mode, cases in ((mode, cases) for mode, cases in work.items() if cases):
         yield from others[mode](cases) if mode in others else bench.passes(mode, cases)
 
@@ -104,6 +104,14 @@ class _Tables:
             row = self._row(f"{mode}, in passes{size}", workload, timings, figures, met)
             details = {**row.details, "peer": listed.peer if listed else ""}
             yield replace(row, details=details, ratios={} if self.gpu.simulated else ratios)
+
+    def fields(self, work: Sequence[Workload]) -> Iterator[Measurement]:
+        manifest = load_manifest(paths.GENERATED)
+        if not self.options.peers:
+            work = [replace(w, also=tuple(set(w.also) - set(field_jobs.RATIOS))) for w in work]
+        timed = field_jobs.with_relatives(manifest, work)
+        rows = zip((w.case for w in timed), self.passes(Mode.FIELDS, timed), strict=False)
+        yield from field_jobs.assemble(manifest, work, dict(rows))
 
     def small(self, work: Sequence[Workload]) -> Iterator[Measurement]:
         with _empty_kernel_cache() as environment:

@@ -199,7 +199,8 @@ class _Contest:
         elif isinstance(self.probe, DenseProbe):
             self.gpu.repeat(self.source, self.probe.stored_input, self.case.input.bytes)
             if self.case.spectra:
-                self.gpu.upload(self.spectra, self.case.spectra_type.encode(self.probe.spectra))
+                spectra = self.case.spectra_type.encode(self.probe.spectra)
+                self.gpu.repeat(self.spectra, spectra, spectra[0].nbytes * self.case.spectra)
 
     def _judge(self) -> Verdict:
         """Of dense rows, it looks at blocks from the first to the last."""

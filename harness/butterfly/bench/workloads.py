@@ -55,6 +55,8 @@ class Workload:
     name: str
     """Its shape, or its array and axes."""
     target: Target | None = None
+    also: tuple[str, ...] = ()
+    """What else a job of the fields is timed with: the keys of `field_jobs.relative`."""
 
 
 def read_targets() -> dict[tuple[str, str, Shape], Target]:
@@ -90,10 +92,10 @@ def layout_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload
 
 
 def field_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload]:
-    """The work of provers and of homomorphic encryption, each at its own size."""
-    for row in _read("fields.csv"):
+    """The work of provers and of homomorphic encryption, at its own size and in each direction."""
+    for row, inverse in itertools.product(_read("fields.csv"), sorted({options.inverse, True})):
         op, shape = manifest.op(row["operator"]), parse_shape(row["shape"])
-        words = [row["dtype"], row["shape"], row["words"], "inverse" * options.inverse]
+        words = [row["dtype"], row["shape"], row["words"], "inverse" * inverse]
         if row["prime_bits"]:
             primes = [2 ** int(row["prime_bits"])]
             while len(primes) <= _RNS_PRIMES:
@@ -106,7 +108,8 @@ def field_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload]
             and _wanted(options, (op, case.type))
             and shape in _shapes(options, [shape])
         ):
-            yield Workload(case, row["name"], _target(row) if row["target_passes"] else None)
+            name = row["name"] + " inverse" * inverse
+            yield Workload(case, name, _target(row), tuple(row["also"].split()))
 
 
 def small_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload]:
