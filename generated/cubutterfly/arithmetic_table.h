@@ -13,6 +13,7 @@ inline constexpr ArithmeticInfo kArithmetics[] = {
     {.kind = Arithmetic::kMontgomery, .word_bits = 32, .prime_bits = 32, .only_prime = 0u, .needs_fast_doubles = false},
     {.kind = Arithmetic::kDoubles, .word_bits = 64, .prime_bits = 50, .only_prime = 0u, .needs_fast_doubles = true},
     {.kind = Arithmetic::kGoldilocks, .word_bits = 64, .prime_bits = 64, .only_prime = 18446744069414584321u, .needs_fast_doubles = false},
+    {.kind = Arithmetic::kFourSpareBits, .word_bits = 64, .prime_bits = 60, .only_prime = 0u, .needs_fast_doubles = false},
     {.kind = Arithmetic::kTwoSpareBits, .word_bits = 64, .prime_bits = 62, .only_prime = 0u, .needs_fast_doubles = false},
     {.kind = Arithmetic::kOneSpareBit, .word_bits = 64, .prime_bits = 63, .only_prime = 0u, .needs_fast_doubles = false},
     {.kind = Arithmetic::kMontgomery, .word_bits = 64, .prime_bits = 64, .only_prime = 0u, .needs_fast_doubles = false},

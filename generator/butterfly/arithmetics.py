@@ -34,7 +34,7 @@ class Arithmetic:
 
 
 def _peak_in_doubles(prime: int) -> int:
-    """Two stages of plain sums start a transform. Each later one adds a reduced product.
+    """At worst, two stages of plain sums start a transform. Each later one adds a reduced product.
 
     That product's quotient is off by a half for its rounding, and by 2^-55 of the value for the
     stored w / p.
@@ -43,6 +43,27 @@ def _peak_in_doubles(prime: int) -> int:
     for _ in range(2, _MOST_STAGES):
         peak += prime * (Fraction(1, 2) + peak / 2**55)
     return math.ceil(peak)
+
+
+def _peak_of_split_products(prime: int) -> int:
+    """Follows the bounds, in multiples of p, through the stages of split_residues.cuh.
+
+    A product adds 3, and a twiddle of 1 doubles. A stage that reduces takes 8 off what reaches 8.
+    """
+
+    def reduced(bound: int) -> int:
+        return max(bound - 8, min(bound, 8))
+
+    peaks = []
+    for plain_stages in range(_MOST_STAGES + 1):  # of the first round, which reduces in its fifth
+        bound = 1
+        for stage in range(_MOST_STAGES):
+            bound = reduced(bound) if stage == 4 else bound
+            peaks.append(bound := 2 * bound if stage < plain_stages else bound + 3)
+    bound = max(peaks)
+    for stage in range(_MOST_STAGES):
+        peaks.append(bound := (bound if stage % 2 else reduced(bound)) + 3)
+    return max(peaks) * prime - 1
 
 
 def _in_words(bits: int) -> tuple[Arithmetic, ...]:
@@ -57,6 +78,7 @@ ARITHMETICS = (
     *_in_words(32),
     Arithmetic("doubles", 64, 50, _peak_in_doubles, 53, needs_fast_doubles=True),
     Arithmetic("goldilocks", 64, 64, lambda prime: prime - 1, 64, only_prime=GOLDILOCKS),
+    Arithmetic("four_spare_bits", 64, 60, _peak_of_split_products, 64),
     *_in_words(64),
     # Sums and products keep their carry as one more bit.
     *(

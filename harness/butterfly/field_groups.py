@@ -12,7 +12,7 @@ from opwright.harness.butterfly.case_text import parse_case
 from opwright.harness.butterfly.dealer import Candidates, Scope
 from opwright.harness.butterfly.manifest import Op
 
-# The card's little L2 makes a twist split in two, and its little shared memory takes many passes.
+# Its little shared memory takes many passes, which share out a twist and a reversal.
 _TINY_CARD = "tiny"
 _EITHER_WRAP = (
     "64 bit-reversed",
@@ -46,7 +46,12 @@ _IN_PAIRS = (
     "spectra=3 bit-reversed",
     "spectra=1",
 )
-_SPLIT_TWISTS = ("4096 blowup=16 bit-reversed", "16384 inverse shifted")
+_IN_PASSES = (
+    "8192 blowup=4 bit-reversed",
+    "16384 shifted bit-reversed in-place offset=1",
+    "16384 inverse shifted bit-reversed",
+    "8192 spectra=1 shifted",
+)
 
 
 def fields(scope: Scope) -> Iterator[Candidates]:
@@ -59,11 +64,10 @@ def fields(scope: Scope) -> Iterator[Candidates]:
         ops = cyclic + negacyclic
         work += [(op, text) for op in (ops if scope.full else rng.sample(ops, min(1, len(ops))))]
     if scope.profiles:
-        work += [(op, f"{text} profile={_TINY_CARD}") for text in _SPLIT_TWISTS for op in cyclic]
+        work += [(op, f"{text} profile={_TINY_CARD}") for text in _IN_PASSES for op in cyclic]
     for turn, (op, text) in enumerate(work):
         cases = [_case(scope, op, name, text) for name in names[turn % len(names) :] + names]
-        # A twist of one word is too small to split.
-        legal = [c for c in cases if not c.refusal() and (c.type.bytes >= 32 or not c.profile)]
+        legal = [case for case in cases if not case.refusal()]
         yield from ([case] for case in list(dict.fromkeys(legal))[: None if scope.full else 1])
     for op in negacyclic:
         for name, field in FIELDS.items():
@@ -78,7 +82,8 @@ def arithmetics(scope: Scope) -> Iterator[Candidates]:
     Each case runs on random residues, and then on p - 1 throughout.
     """
     roomy = max(scope.manifest.variants, key=lambda v: (v.skeleton == "tile", v.registers))
-    shapes = ("1024 inverse", "32768 spectra=1", "131072") if scope.full else ("1024 inverse",)
+    shapes = ["1024 inverse"]
+    shapes += ["1024 shifted bit-reversed", "32768 spectra=1", "131072"] if scope.full else []
     for each in (each for each in ARITHMETICS if each.word_bits <= LIMB_BITS):
         prime = each.only_prime or prime_below(2**each.prime_bits, 2**18)
         for op in scope.ops if scope.full else _ops(scope, "cyclic"):

@@ -16,7 +16,15 @@ struct FieldInfo {
   bool incomplete;    // a negacyclic transform may stop one stage short
 };
 
-enum class Arithmetic { kTwoSpareBits, kOneSpareBit, kMontgomery, kDoubles, kGoldilocks, kLimbs };
+enum class Arithmetic {
+  kFourSpareBits,
+  kTwoSpareBits,
+  kOneSpareBit,
+  kMontgomery,
+  kDoubles,
+  kGoldilocks,
+  kLimbs
+};
 
 struct ArithmeticInfo {
   Arithmetic kind;

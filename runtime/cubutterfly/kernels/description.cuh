@@ -37,6 +37,7 @@ struct Factors {
   u32 coarse_columns = 0;
   bool every_element = false;  // a row an element; else a row a butterfly, then the power rows
   bool rows_adjacent = false;  // stored so that threads along a lane read neighbours
+  bool as_twiddles = false;    // one column, in the larger form that makes a product cheaper
 };
 
 // A butterfly of radix r needs w^1 to w^(r-1). Tables hold only w^1 to w^(low-1) and the powers of
@@ -69,6 +70,10 @@ PORTABLE constexpr u32 twiddle_power(u32 radix, u32 row) {
   return is_binary(radix) ? 1u << row : power_of_row(radix, row);
 }
 
+// Stockham's rounds sort a lane as they go. Rounds that write where they read reverse its bits
+// instead: they leave it in bit-reversed order, or must find it so.
+enum class Order { kSorted, kToReversed, kFromReversed };
+
 // A round of radix 1 only moves values, so that short lanes reach global memory in long runs.
 struct Round {
   u32 radix = 1;
@@ -79,6 +84,8 @@ struct Round {
   u32 done = 1;   // the product of the radices that a cyclic transform has behind it
   u32 below = 1;  // in a lane of several axes, the product of those faster than this round's
   u32 reversed_bits = 0;  // a staging round finds its element in shared memory at this reversal
+  Order order = Order::kSorted;
+  u32 cosets = 0;  // if not 0, its twiddles take in a twist: one for each of that many filters
   bool inverse = false;
   bool inner = false;      // also does the stages inside each vector
   bool turn = false;       // goes on to multiply by a spectrum and to begin the inverse
@@ -140,15 +147,13 @@ struct Access {
   bool real_bins = false;   // and they have no imaginary parts
   i64 column_stride = 0;    // in a phase that has idle columns
   u32 reversed_bits = 0;
-  bool reversed_rows = false;    // so a lane is a row, which a staging round puts in order
-  bool admits = false;           // it is the caller's input, whose integers need not be reduced
-  bool filtered = false;         // each position is multiplied by that bin of the caller's spectrum
-  bool programmed = false;       // a pipeline's formulas stand for memory
-  u32 axis = 0;                  // and know this phase's axis by that number
-  u64 chirp = kNoTable;          // a factor for each position
-  u64 coarse_chirp = kNoTable;   // if present, position = coarse * chirp_pitch + fine
-  u32 chirp_pitch = 0;           // the entries of one row of either table
-  bool chirp_by_filter = false;  // the number of a lane's filter chooses the row
+  bool reversed_rows = false;  // so a lane is a row, which a staging round puts in order
+  bool by_warp = false;        // a butterfly is a run of memory, and a warp moves its runs together
+  bool admits = false;         // it is the caller's input, whose integers need not be reduced
+  bool filtered = false;       // each position is multiplied by that bin of the caller's spectrum
+  bool programmed = false;     // a pipeline's formulas stand for memory
+  u32 axis = 0;                // and know this phase's axis by that number
+  u64 chirp = kNoTable;        // a factor for each position
   i64 strides[kMaxDimensions] = {};  // in elements
   u32 positions[kMaxDimensions] = {};
 };
@@ -222,6 +227,7 @@ struct Bands {
 };
 
 constexpr u32 kLineBytes = 128, kBandBytes = 512;
+constexpr u32 kPieceBytes = 16;  // the most that one access moves for a thread
 
 struct Phase {
   u32 threads = 0;
@@ -271,6 +277,8 @@ struct alignas(16) Prime {
   u64 one, radix;  // 1 and the Montgomery radix, each times that radix
   u64 twice;       // as a product, 32-bit kernels would not fuse it into a minimum
   double reciprocal = 0;
+  u64 thrice = 0;
+  u32 clearing = 0;  // -1 / p modulo 2^32
 };
 
 // Counts round the batch: the launch's batch b starts at entry (first + b * step) % count.

@@ -32,18 +32,13 @@ struct DoubleResidues : Residues<u64, false, Several, 2, true> {
     return multiply(value, Base::multiply(spectrum, {{this->turn_scale}}));
   }
 
-  template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 column) const {
-    radix_two_butterfly<R>(*this, values, column);
-  }
-
-  template <bool First, u32 Stage>
+  template <Stage S>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     const double a = bit_cast<double>(low), b = bit_cast<double>(high);
-    const double x = !First && Stage == 0 ? centred(a) : a;
-    const double y = !trivial    ? product(b, twiddle.part[0], b * twiddle.part[1])
-                     : Stage < 2 ? b
-                                 : centred(b);
+    const double x = !S.first && S.number == 0 ? centred(a) : a;
+    const double y = !trivial       ? product(b, twiddle.part[0], b * twiddle.part[1])
+                     : S.number < 2 ? b
+                                    : centred(b);
     low = bit_cast<Value>(x + y);
     high = bit_cast<Value>(x - y);
   }

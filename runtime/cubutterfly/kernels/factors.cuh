@@ -15,7 +15,7 @@ DEVICE auto load_factor(const Algebra& algebra, u32 prefix, u32 first, u32 row) 
     return load_entry(opaque(start) + row * row_step);
   };
   if constexpr (F.coarse_table == kNoTable) {
-    return entry(F.table, F.columns, prefix);
+    return entry(F.table, F.columns, F.columns == 1 ? 0 : prefix);
   } else {
     return algebra.multiply(entry(F.coarse_table, F.coarse_columns, prefix / F.columns),
                             entry(F.table, F.columns, prefix % F.columns));
@@ -32,7 +32,14 @@ DEVICE void apply_factors(const Algebra& algebra, typename Algebra::Value (&valu
   const auto factor = [&](u32 first, u32 row) {
     return load_factor<F, kRows>(algebra, prefix, first, row);
   };
-  if constexpr (F.every_element) {
+  if constexpr (F.as_twiddles) {
+    const auto* first =
+        opaque(table_at<typename Algebra::Twiddle>(algebra.tables, F.table) + butterfly);
+#pragma unroll
+    for (u32 i = 0; i < R.radix; ++i) {
+      values[i] = algebra.times_twiddle(values[i], first + i * R.butterflies, kRows);
+    }
+  } else if constexpr (F.every_element) {
 #pragma unroll
     for (u32 i = 0; i < R.radix; ++i) {
       values[i] = algebra.multiply(values[i], factor(butterfly, i * R.butterflies));

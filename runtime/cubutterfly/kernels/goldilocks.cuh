@@ -2,7 +2,6 @@
 // takes shifts and sums where another prime takes two products, and a twiddle is one word.
 #pragma once
 
-#include "halves.cuh"
 #include "residues.cuh"
 
 template <bool Several>
@@ -32,12 +31,7 @@ struct Goldilocks : Residues<u64, false, Several> {
     return multiply(value, multiply(spectrum, {{this->turn_scale}}));
   }
 
-  template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 column) const {
-    radix_two_butterfly<R>(*this, values, column);
-  }
-
-  template <bool, u32>
+  template <Stage>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     const u64 a = low.part[0], y = (trivial ? high : multiply(high, twiddle)).part[0];
     low = {{difference(a, kPrime - y)}};

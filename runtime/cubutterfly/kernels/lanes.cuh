@@ -129,9 +129,7 @@ struct Walk {
   static constexpr bool kOddLimit = kAccess.odd_limit, kReversedRows = kAccess.reversed_rows;
   static constexpr u32 kReversedBits = kAccess.reversed_bits;
   static constexpr bool kProgrammed = kAccess.programmed;
-  static constexpr u64 kChirp = kAccess.chirp, kCoarseChirp = kAccess.coarse_chirp;
-  static constexpr u32 kChirpPitch = kAccess.chirp_pitch;
-  static constexpr bool kChirpByFilter = kAccess.chirp_by_filter;
+  static constexpr u64 kChirp = kAccess.chirp;
   static constexpr u32 kParts = kFormat == Format::kReal || kAccess.real_bins ? 1 : Algebra::kParts;
   static constexpr u32 kElementWords = kFormat == Format::kSplit ? 1 : kParts / Algebra::kElements;
 
@@ -140,8 +138,7 @@ struct Walk {
   Word *row, *start;
   i64 stride;  // between values, in words
   u32 first;
-  i32 known = 0;      // a part of `first` that is known at compile time
-  u32 chirp_row = 0;  // where the lane's starts, in entries
+  i32 known = 0;  // a part of `first` that is known at compile time
 
   DEVICE Walk(const Tile& tile, const Lane& lane, u32 element)
       : algebra(tile.arguments, lane.prime),
@@ -152,9 +149,6 @@ struct Walk {
     row = static_cast<Word*>(endpoint.data) + cursor.offset * kElementWords;
     stride = constant_or<kAccess.stride>(&endpoint.stride) * kParts;
     first = cursor.position + element * kStep;
-    // The rows are a power of two, and an idle lane's number may lie past them.
-    if constexpr (kChirpByFilter)
-      chirp_row = (lane.filter & (tile.arguments.filters.count - 1)) * kChirpPitch;
     start =
         row + (kReversedRows ? reversed(cursor.position, kReversedBits) + element : first) * stride;
   }
@@ -245,18 +239,11 @@ struct Walk {
 
   template <u32 Radix>
   DEVICE void chirp(Value (&values)[Radix]) const {
-    const Value* fine = table_at<Value>(algebra.tables, kChirp) + chirp_row;
-    const Value* factors = opaque(fine + first);
+    const Value* factors = opaque(table_at<Value>(algebra.tables, kChirp) + first);
 #pragma unroll
     for (u32 i = 0; i < Radix; ++i) {
       if (!present(i)) continue;
-      if constexpr (kCoarseChirp == kNoTable) {
-        values[i] = algebra.multiply(values[i], load_entry(factors + i * Span * kStep));
-      } else {
-        const Value* coarse = table_at<Value>(algebra.tables, kCoarseChirp) + chirp_row;
-        values[i] = algebra.multiply(values[i], load_entry(fine + position(i) % kChirpPitch));
-        values[i] = algebra.multiply(values[i], load_entry(coarse + position(i) / kChirpPitch));
-      }
+      values[i] = algebra.multiply(values[i], load_entry(factors + i * Span * kStep));
     }
   }
 };

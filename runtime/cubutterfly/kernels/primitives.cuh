@@ -56,6 +56,7 @@ DEVICE void discard_line(void* address) {
 }
 
 DEVICE void sync_block() { __syncthreads(); }
+DEVICE void sync_warp() { __syncwarp(); }
 
 // The value of the thread whose number differs by that mask. The whole warp must call it.
 DEVICE u32 shuffle_xor(u32 value, u32 mask) { return __shfl_xor_sync(~0u, value, mask); }

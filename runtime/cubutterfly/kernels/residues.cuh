@@ -1,6 +1,7 @@
 // The algebra of the NTT in one word. generator/butterfly/arithmetics.py has each form's bound.
 #pragma once
 
+#include "halves.cuh"
 #include "radix_two.cuh"
 
 // A `Lazy` prime leaves one or two bits of the word spare. Residues then roam over [0, 2p) or
@@ -8,26 +9,21 @@
 // are in Montgomery form, as every other table is. `Several` primes take turns over the batch.
 // A `Short` prime's high half is one that many residues share.
 template <class StoredWord, bool Lazy, bool Several, u32 SpareBits = 2, bool Short = false>
-struct Residues {
+struct Residues : Modular<StoredWord> {
   using Word = StoredWord;
   using Value = Vector<Word, 1>;
   using Twiddle = Vector<Word, 2>;
-  static constexpr u32 kParts = 1;
-  static constexpr u32 kElements = 1;
-  static constexpr bool kModular = true;
   static constexpr bool kSeveralPrimes = Several;
-  static constexpr bool kMultipliesAnyWord = true;
 
-  const unsigned char* tables;
   const Prime* chosen;
   Word prime, twice, inverse, turn_scale;
   Value one, radix;
 
   DEVICE Residues(const Arguments& arguments, u32 number)
-      : tables(arguments.tables), chosen(&arguments.prime) {
+      : Modular<Word>{arguments.tables}, chosen(&arguments.prime) {
     if constexpr (Several) {
-      tables += number % arguments.primes.count * arguments.table_stride;
-      chosen = table_at<Prime>(tables, 0);
+      this->tables += number % arguments.primes.count * arguments.table_stride;
+      chosen = table_at<Prime>(this->tables, 0);
     }
     prime = static_cast<Word>(chosen->value);
     twice = sizeof(Word) == 4 ? static_cast<Word>(chosen->twice) : 2 * prime;
@@ -92,34 +88,24 @@ struct Residues {
   DEVICE Value plus(Value a, Value b) const { return {{subtract(a.part[0], prime - b.part[0])}}; }
   DEVICE Value minus(Value a, Value b) const { return {{subtract(a.part[0], b.part[0])}}; }
 
-  template <Round R>
-  DEVICE u32 load_twiddles(u32 butterfly, u32) const {
-    return butterfly % R.done;
-  }
-
-  template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 column) const {
-    radix_two_butterfly<R>(*this, values, column);
-  }
-
-  template <bool First, u32 Stage>
+  template <Stage S>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     Word &a = low.part[0], &b = high.part[0];
     if constexpr (Lazy && SpareBits == 1) {
-      constexpr bool kReduced = First && Stage == 0;
+      constexpr bool kReduced = S.first && S.number == 0;
       const Word product = b * twiddle.part[0] + multiply_high(b, twiddle.part[1]) * -prime;
       const Word x = kReduced ? a : below(a, prime);
-      const Word y = kReduced ? b : below(trivial ? b : product, prime);
+      const Word y = kReduced && trivial ? b : below(trivial ? b : product, prime);
       a = x + y;
       b = x - y + prime;
     } else if constexpr (Lazy) {
-      constexpr bool kSmall = First && Stage < 2;
+      constexpr bool kSmall = S.first && S.number < 1 + S.plain;
       const Word x = kSmall ? a : below(a, twice);
       const Word y = !trivial ? b * twiddle.part[0] + multiply_high(b, twiddle.part[1]) * -prime
                      : kSmall ? b
                               : below(b, twice);
       a = x + y;
-      b = x - y + (First && Stage == 0 ? prime : twice);
+      b = x - y + (S.plain && S.number == 0 ? prime : twice);
     } else {
       const Word y = trivial ? b
                              : subtract(multiply_high(b, twiddle.part[0]),
@@ -155,9 +141,14 @@ struct Residues {
 
   // From [0, 2 bound) into [0, bound), for a bound of at most half the word's range.
   static DEVICE Word below(Word x, Word bound) {
-    const Word less = x - bound;
-    if constexpr (sizeof(Word) == 4) return less < x ? less : x;
-    return static_cast<long long>(less) < 0 ? x : less;
+    if constexpr (sizeof(Word) == 4) {
+      const Word less = x - bound;  // only this spelling becomes one minimum
+      return less < x ? less : x;
+    } else {
+      Halves<2> less;  // its borrow saves a comparison
+      const u32 keeps = subtract_halves(less, bit_cast<Halves<2>>(x), bit_cast<Halves<2>>(bound));
+      return keeps != 0 ? x : bit_cast<Word>(less);
+    }
   }
 
   // Of residues in [0, p).

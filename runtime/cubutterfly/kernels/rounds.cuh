@@ -5,10 +5,13 @@
 #include "moves.cuh"
 #include "prefetch.cuh"
 #include "products.cuh"
+#include "radix_two.cuh"
+#include "runs.cuh"
 
 // The inverse butterfly that follows a turn. It starts a transform, so it takes no twiddles.
 PORTABLE constexpr Round after_turn(Round round) {
   round.done = 1;
+  round.cosets = 0;
   round.inverse = true;
   round.table = round.turn_table;
   round.carried = {};
@@ -24,6 +27,8 @@ class RoundRunner {
   using Registers = typename M::Registers;
 
   static constexpr u32 kRoundsLeft = P::kPhase.round_count - 1 - Index;
+  static constexpr bool kReadsRuns = M::kFirst && P::kPhase.input.by_warp;
+  static constexpr bool kWritesRuns = M::kLast && P::kPhase.output.by_warp;
   static constexpr bool kRader = P::kPhase.aside != 0;
   static constexpr bool kReadsPeers = M::kFirst && P::kPhase.handoff.blocks > 1;
   static constexpr bool kWritesWhereItRead =
@@ -57,20 +62,20 @@ class RoundRunner {
   template <class Twiddles, class Hook>
   static DEVICE void run(const Tile& tile, const Twiddles& twiddles, Hook nearly_done) {
     Registers values;
-    M::read(tile, values);
+    read(tile, values);
     if constexpr (M::kFirst && P::kPhase.bands.rows != 0) prefetch_bands<P>(tile);
     if constexpr (kReadsPeers) cluster_arrive_after(witness_of(values));
     if constexpr (M::kLast) nearly_done();
     const bool doubtful = is_doubtful(tile, values);
     compute<kAdmits && !kPresumes>(tile, values, twiddles);
-    if constexpr (M::kWritesGlobal) M::write(tile, values);
+    if constexpr (M::kWritesGlobal) write(tile, values);
     // A block may neither overwrite its shared memory nor exit while others still read it.
     if constexpr (kReadsPeers) {
       cluster_wait();
     } else if constexpr (!M::kReadsGlobal && !M::kWritesGlobal && !kWritesWhereItRead) {
       sync_block();
     }
-    if constexpr (!M::kWritesGlobal) M::write(tile, values);
+    if constexpr (!M::kWritesGlobal) write(tile, values);
     if constexpr (kPresumes) {
       if (doubtful) [[unlikely]]
         repeat_admitting(tile);
@@ -85,10 +90,32 @@ class RoundRunner {
   }
 
  private:
+  static DEVICE void read(const Tile& tile, Registers& values) {
+    if constexpr (kReadsRuns) Runs<P, Index>::fetch(tile);
+    if constexpr (kReadsRuns || kWritesRuns) {
+      Runs<P, Index>::read(values);
+    } else {
+      M::read(tile, values);
+    }
+  }
+
+  static DEVICE void write(const Tile& tile, Registers& values) {
+    if constexpr (kReadsRuns || kWritesRuns) {
+      Runs<P, Index>::write(values);
+    } else {
+      M::write(tile, values);
+    }
+    if constexpr (kWritesRuns) Runs<P, Index>::store(tile);
+  }
+
   static DEVICE auto twiddles_at(const Tile& tile, Place place) {
     const Lane lane = locate<P>(tile, place.lane);
-    const Algebra algebra(tile.arguments, lane.prime);
-    return algebra.template load_twiddles<R>(place.butterfly, lane.prefix);
+    if constexpr (Algebra::kModular) {
+      return twiddle_column<R>(place.butterfly, lane.filter);
+    } else {
+      const Algebra algebra(tile.arguments, lane.prime);
+      return algebra.template load_twiddles<R>(place.butterfly, lane.prefix);
+    }
   }
 
   // It needs a word of every load. Under exclusive or, a bin and its mirror image would cancel.
@@ -106,7 +133,7 @@ class RoundRunner {
     return witness;
   }
 
-  // Out of line, so that it does not part the code that runs.
+  // Out of line, so that it does not part the code that runs. The thread is without its warp here.
   static DEVICE_CALL void repeat_admitting(Tile tile) {
     Registers values;
     M::read(tile, values);
@@ -139,6 +166,7 @@ class RoundRunner {
                                                                  walk.first);
         }
       }
+      if constexpr (R.order == Order::kFromReversed) reverse_order(x);
       if constexpr (R.before.table != kNoTable) {
         apply_factors<R.before, R>(algebra, x, place.butterfly, lane.prefix);
       }
@@ -146,7 +174,11 @@ class RoundRunner {
         if constexpr (M::kFirst) conjugate_images<R.read_span>(x, place.butterfly);
         if constexpr (M::kLast) untangle(x);
       }
-      algebra.template butterfly<R>(x, &x == values ? first : twiddles_at(tile, place));
+      if constexpr (Algebra::kModular) {
+        radix_two_butterfly<R>(algebra, x, &x == values ? first : twiddles_at(tile, place));
+      } else {
+        algebra.template butterfly<R>(x, &x == values ? first : twiddles_at(tile, place));
+      }
       if constexpr (R.turn) turn(tile, algebra, lane, x, place);
       if constexpr (R.after.table != kNoTable) {
         apply_factors<R.after, R>(algebra, x, place.butterfly, lane.prefix);
@@ -174,7 +206,11 @@ class RoundRunner {
         aside = aside + sum;
       }
     }
-    algebra.template butterfly<after_turn(R)>(x, {});
+    if constexpr (Algebra::kModular) {
+      radix_two_butterfly<after_turn(R)>(algebra, x, 0);
+    } else {
+      algebra.template butterfly<after_turn(R)>(x, {});
+    }
   }
 };
 

@@ -6,20 +6,14 @@
 #include "radix_two.cuh"
 
 template <class Field>
-struct WideResidues {
+struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)>> {
   using Number = typename Field::Number;
   static constexpr u32 kHalves = sizeof(Number) / sizeof(u32);
-  using Word = Limbs<kHalves / 2>;
-  using Value = Vector<Word, 1>;
+  using Value = Vector<Limbs<kHalves / 2>, 1>;
   using Twiddle = Value;
-  static constexpr u32 kParts = 1;
-  static constexpr u32 kElements = 1;
-  static constexpr bool kModular = true;
-  static constexpr bool kMultipliesAnyWord = true;
 
-  const unsigned char* tables;  // they start with 1/N, times the Montgomery radix twice
-
-  DEVICE WideResidues(const Arguments& arguments, u32) : tables(arguments.tables) {}
+  // The tables start with 1/N, times the Montgomery radix twice.
+  DEVICE WideResidues(const Arguments& arguments, u32) { this->tables = arguments.tables; }
 
   // Most callers' elements are reduced already.
   template <class, u32 Count>
@@ -49,14 +43,11 @@ struct WideResidues {
       u32 *const here = sums[i % 2] + i, *const next = sums[1 - i % 2] + i + 1;
       Carry carry;
       here[0] = carry.start_sum(here[0], next[-1]);
-      add_products<true>(carry, next, b.half + 1, a.half[i]);
-      add_products<false>(carry, here, b.half, a.half[i]);
-      // ptxas would fold a plain negation into each product's low half, and then not fuse the
-      // halves.
-      const u32 quotient =
-          Field::kInverse == ~0u ? carry.start_difference(0, here[0]) : here[0] * Field::kInverse;
-      add_products<false>(carry, next, p.half + 1, quotient);
-      add_products<false>(carry, here, p.half, quotient);
+      add_products<true>(carry, next, next[kHalves], b.half + 1, a.half[i]);
+      add_products<false>(carry, here, here[kHalves], b.half, a.half[i]);
+      const u32 quotient = clearing(here[0]);
+      add_products<false>(carry, next, next[kHalves], p.half + 1, quotient);
+      add_products<false>(carry, here, here[kHalves], p.half, quotient);
     }
     Number even, odd, sum;
 #pragma unroll
@@ -69,7 +60,7 @@ struct WideResidues {
   }
 
   DEVICE Value filter(Value value, Value spectrum) const {
-    return multiply(value, multiply(spectrum, load_entry(table_at<Value>(tables, 0))));
+    return multiply(value, multiply(spectrum, load_entry(table_at<Value>(this->tables, 0))));
   }
 
   DEVICE Value reduced(Value word) const { return multiply(word, bit_cast<Value>(Field::one())); }
@@ -89,21 +80,17 @@ struct WideResidues {
     return bit_cast<Value>(difference);
   }
 
-  template <Round R>
-  DEVICE u32 load_twiddles(u32 butterfly, u32) const {
-    return butterfly % R.done;
-  }
+  static DEVICE const Twiddle* load_twiddle(const Twiddle* entry) { return entry; }
 
-  template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], u32 column) const {
-    radix_two_butterfly<R>(*this, values, column);
-  }
-
-  template <bool, u32>
-  DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
-    const Value y = trivial ? high : multiply(high, twiddle);
+  template <Stage S>
+  DEVICE void step(Value& low, Value& high, const Twiddle* twiddle, bool trivial) const {
+    const Value y = trivial ? high : multiply_by_copies(high, twiddle, S.entries);
     high = minus(low, y);
     low = plus(low, y);
+  }
+
+  DEVICE Value times_twiddle(Value value, const Twiddle* twiddle, u32 entries) const {
+    return multiply_by_copies(value, twiddle, entries);
   }
 
   // Divides by 2^Halvings. Its inverse is -(p - 1) / 2^h, so the low bits need one short product.
@@ -126,16 +113,63 @@ struct WideResidues {
   }
 
  private:
+  // A twiddle w has a copy for each limb k of the value: w 2^(64 k + 96), that many `entries` on.
+  // The products then add up to little more than 2^64 p, and three steps reduce them. For 256 bits
+  // that is 88 products of words, where `multiply` takes 128.
+  static DEVICE_CALL Value multiply_by_copies(Value value, const Twiddle* twiddle, u32 entries) {
+    constexpr u32 kSteps = 3;
+    const Number a = bit_cast<Number>(value), p = Field::prime();
+    u32 sums[2][kHalves + kSteps] = {}, carries[kSteps + 1] = {};
+    Carry carry;
+#pragma unroll
+    for (u32 limb = 0; limb < kHalves / 2; ++limb) {
+      const auto w = bit_cast<Number>(load_entry(twiddle + limb * entries));
+#pragma unroll
+      for (u32 i = 0; i < 2; ++i) {
+        const u32 half = a.half[2 * limb + i];
+        add_products<false>(carry, sums[i] + i, carries[i], w.half, half);
+        add_products<false>(carry, sums[1 - i] + i + 1, carries[i + 1], w.half + 1, half);
+      }
+    }
+#pragma unroll
+    for (u32 i = 0; i < kSteps; ++i) {
+      u32 *const here = sums[i % 2] + i, *const next = sums[1 - i % 2] + i + 1;
+      const u32 quotient = clearing(here[0] + next[-1]);
+      here[0] = carry.start_sum(here[0], next[-1]);
+      add_products<true>(carry, next, carries[i + 1], p.half + 1, quotient);
+      add_products<false>(carry, here, carries[i], p.half, quotient);
+    }
+    Number even, odd, sum;
+#pragma unroll
+    for (u32 i = 0; i < kHalves; ++i) {
+      even.half[i] = sums[0][kSteps + i];
+      odd.half[i] = sums[1][kSteps + i];
+    }
+    const u32 top = add_halves(sum, even, odd) + carries[kSteps];
+    u32* const last = sum.half + kHalves - kSteps;
+    last[0] = carry.start_sum(last[0], carries[0]);
+    last[1] = carry.sum(last[1], carries[1]);
+    last[2] = carry.sum(last[2], carries[2]);
+    return below_prime(sum, carry.end_sum(top, 0));
+  }
+
+  // The multiple of the prime that clears this word. ptxas would fold a plain negation into each
+  // product's low half, and then not fuse the halves.
+  static DEVICE u32 clearing(u32 word) {
+    return Field::kInverse == ~0u ? Carry().start_difference(0, word) : word * Field::kInverse;
+  }
+
   // Adds every second word of `words`, times `factor`, to `sum`. The carry goes to a word that
   // holds nothing but earlier carries.
   template <bool Continues>
-  static DEVICE void add_products(Carry& carry, u32* sum, const u32* words, u32 factor) {
+  static DEVICE void add_products(Carry& carry, u32* sum, u32& carries, const u32* words,
+                                  u32 factor) {
     carry.template add_product<Continues>(sum[0], sum[1], words[0], factor);
 #pragma unroll
     for (u32 i = 2; i < kHalves; i += 2) {
       carry.template add_product<true>(sum[i], sum[i + 1], words[i], factor);
     }
-    sum[kHalves] = carry.end_sum(sum[kHalves], 0);
+    carries = carry.end_sum(carries, 0);
   }
 
   // From [0, 2p). `top` is the number's highest bit, which only a prime of full width can set.

@@ -24,11 +24,12 @@ struct Work {
 };
 
 struct Algebra {
-  bool has_roots;     // so twiddles lie between an axis's digits, and its passes reverse them
-  bool has_vectors;   // neighbouring elements can travel as one value
-  bool joins_axes;    // one lane can hold several axes
-  bool takes_rader;   // as well as Bluestein's method
-  bool is_expensive;  // so that its arithmetic can hide some waiting for memory
+  bool has_roots;         // so twiddles lie between an axis's digits, and its passes reverse them
+  bool has_vectors;       // neighbouring elements can travel as one value
+  bool joins_axes;        // one lane can hold several axes
+  bool takes_rader;       // as well as Bluestein's method
+  bool reverses = false;  // its rounds can work in place, to or from bit-reversed order
+  bool is_expensive;      // so that its arithmetic can hide some waiting for memory
 
   // Whether the butterflies reach a length with no other method.
   bool (*is_direct)(u64 length);

@@ -64,6 +64,7 @@ struct Exchange {
   Pattern written, read;
   u32 lanes, length;
   std::vector<Layout> paddings;  // without their pitch
+  u32 piece = 1;                 // the values that must stay together
 };
 
 std::vector<Layout> paddings_between(const Round& writer, const Round* reader, u32 length,
@@ -104,11 +105,18 @@ Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 mo
   for (Layout layout : exchange.paddings) {
     const u32 tight = padded(layout, exchange.length - 1) + 1;
     for (layout.pitch = tight; layout.pitch < tight + (exchange.lanes > 1 ? banks : 1);
-         ++layout.pitch) {
+         layout.pitch += exchange.piece) {
       consider(layout);
     }
   }
   return best;
+}
+
+// A warp's runs move in pieces, which meet no conflict if one of padding follows each line or run.
+void keep_pieces(Exchange& exchange, Pattern& of_runs, u32 run, u32 value_bytes) {
+  of_runs.clear();
+  exchange.piece = kPieceBytes / value_bytes;
+  exchange.paddings = {{.period = std::max(run, kBankBytes / value_bytes), .pad = exchange.piece}};
 }
 
 // The lanes take turns, so that other blocks read neighbouring ones in one piece.
@@ -156,6 +164,11 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
       if (!permuted) {
         std::ranges::copy(paddings_between(writer, reader, exchange.length, banks),
                           std::back_inserter(exchange.paddings));
+      }
+      if (r == 0 && phase.input.by_warp) {
+        keep_pieces(exchange, exchange.written, writer.radix, value_bytes);
+      } else if (r + 1 == exchanges && phase.output.by_warp) {
+        keep_pieces(exchange, exchange.read, reader->radix, value_bytes);
       }
       // Keeping the layout lets a round that writes where it read skip a barrier.
       const Layout before = r > 0 ? phase.rounds[r - 1].written : Layout{};

@@ -116,6 +116,7 @@ struct Pass {
   u32 prefixes = 1;  // the product of the digits before this one
   u32 paley = 1;
   bool inverse = false;
+  Order order = Order::kSorted;
   bool turns = false;                  // forward, times a spectrum, and back
   bool opens = false, closes = false;  // the first and the last pass of its axis
   std::optional<Band> band;            // if it hands over to the next pass, in such a cluster
@@ -267,10 +268,15 @@ struct Design {
   u32 thread_values() const { return std::clamp(variant.thread_bytes / value_bytes(), 2u, 32u); }
 };
 
-// The products with a chirp, a twist or a spectrum that a round makes, for each of its values.
+// The products with a chirp or a spectrum that a round makes, for each of its values.
 inline double table_products(const Pass& pass, const Round& round, bool first, bool last) {
-  const bool chirps = pass.axis.method == Method::kBluestein || !pass.axis.given->twists.empty();
+  const bool chirps = pass.axis.method == Method::kBluestein;
   return round.turn + 0.5 * chirps * ((first && pass.opens) + (last && pass.closes));
+}
+
+// Whether the axis's results are a signal that must lose its twist.
+inline bool untwists(const Workload& workload, const Axis& axis) {
+  return !axis.given->twists.empty() && (workload.inverse || workload.spectra != 0);
 }
 
 // The entries of the batch that one launch of a pass can take. 0 if even one is too many.

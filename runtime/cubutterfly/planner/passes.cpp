@@ -43,6 +43,41 @@ std::vector<Pass> self_sorting_passes(const Axis& axis, const Digits& digits) {
   return passes;
 }
 
+// The same with every digit in place, and its own bits reversed. The signal's top digit comes
+// first: it is the slowest in memory if the result is reversed, and the fastest if the input is.
+// The prefixes are numbered in the order of memory.
+std::vector<Pass> reversing_passes(const Axis& axis, const Digits& digits, Order order) {
+  const size_t count = digits.size();
+  const auto weight = [&](size_t d, size_t among) {
+    return order == Order::kToReversed ? product(digits, d + 1, among) : product(digits, 0, d);
+  };
+  std::vector<Pass> passes;
+  for (size_t d = 0; d < count; ++d) {
+    Pass& pass =
+        passes.emplace_back(pass_over(axis, digits[d], weight(d, count), weight(d, count)));
+    pass.order = order;
+    pass.prefixes = product(digits, 0, d);
+    pass.factors_before = d > 0;
+    for (size_t other = 0; other < count; ++other) {
+      if (other == d) continue;
+      pass.dimensions.push_back({.count = digits[other],
+                                 .positions = {weight(other, count), weight(other, count)},
+                                 .prefix = other < d ? weight(other, d) : 0});
+    }
+  }
+  return passes;
+}
+
+// Only sorted passes can be split into a band's two.
+Order order_of(const Design& design, const Axis& axis) {
+  const auto [reads_reversed, writes_reversed] = axis.given->reversed;
+  if (!design.algebra.reverses || reads_reversed == writes_reversed ||
+      design.variant.skeleton == Skeleton::kBands) {
+    return Order::kSorted;
+  }
+  return writes_reversed ? Order::kToReversed : Order::kFromReversed;
+}
+
 // Every digit stays where it is, which suits bitwise ops and a transform that will be undone.
 Pass in_place_pass(const Design& design, const Axis& axis, const Digits& digits, size_t d) {
   const u32 below = product(digits, d + 1, digits.size());
@@ -74,9 +109,9 @@ std::vector<Pass> convolution_passes(const Design& design, const Axis& axis, con
 }
 
 // Where an axis's passes leave their values for each other.
-View work_view(Design& design, const Axis& axis, bool reorders) {
+View work_view(Design& design, const Axis& axis, bool reorders, Both<bool> permuted) {
   const Workload& workload = design.workload;
-  const auto [reads_reversed, writes_reversed] = axis.given->reversed;
+  const auto [reads_reversed, writes_reversed] = permuted;
   const bool overwrites_input = axis.from.buffer == axis.to.buffer || workload.in_place;
   const bool output_holds_it = axis.output_limit == 0 && axis.to.bins == 0 && !writes_reversed &&
                                axis.to.format != Format::kReal &&
@@ -108,30 +143,33 @@ void add_outer_dimensions(const Design& design, Pass& pass) {
   }
 }
 
-// Reversal makes the top digit the lowest, so a lane of that digit lies in one piece. A twist would
-// need its natural positions.
-void reverse_positions(const Workload& workload, Pass& pass, int end) {
+// Sorted passes reverse the positions of an end. That makes the top digit the lowest, so a lane of
+// that digit lies in one piece.
+void reverse_positions(Pass& pass, int end) {
   Access& access = pass.access(end);
   access.reversed_bits = std::countr_zero(pass.axis.length);
   access.reversed_rows = pass.position_stride(end) == 1 && pass.length > 1 &&
-                         u64{access.step} * pass.length == pass.axis.size &&
-                         (pass.axis.given->twists.empty() || workload.is_spectrum(end));
+                         u64{access.step} * pass.length == pass.axis.size;
 }
 
 std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& digits) {
   const Workload& workload = design.workload;
   const bool convolves = axis.method != Method::kDirect || workload.spectra != 0;
+  const Order order = convolves ? Order::kSorted : order_of(design, axis);
+  const Both<bool> permuted = order == Order::kSorted ? axis.given->reversed : Both<bool>{};
   std::vector<Pass> passes;
   if (convolves) {
     passes = convolution_passes(design, axis, digits);
+  } else if (order != Order::kSorted) {
+    passes = reversing_passes(axis, digits, order);
   } else if (design.algebra.has_roots) {
     passes = self_sorting_passes(axis, digits);
   } else {
     for (size_t d = digits.size(); d-- > 0;)
       passes.push_back(in_place_pass(design, axis, digits, d));
   }
-  const bool reorders = design.algebra.has_roots && !convolves;
-  const View work = passes.size() > 1 ? work_view(design, axis, reorders) : axis.to;
+  const bool reorders = design.algebra.has_roots && !convolves && order == Order::kSorted;
+  const View work = passes.size() > 1 ? work_view(design, axis, reorders, permuted) : axis.to;
   for (Pass& pass : passes) {
     pass.opens = &pass == &passes.front();
     pass.closes = &pass == &passes.back();
@@ -144,8 +182,8 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
   first.phase.input.limit = axis.input_limit;
   first.phase.input.filtered = axis.filtered;
   last.phase.output.limit = axis.output_limit;
-  if (axis.given->reversed[0]) reverse_positions(workload, first, 0);
-  if (axis.given->reversed[1]) reverse_positions(workload, last, 1);
+  if (permuted[0]) reverse_positions(first, 0);
+  if (permuted[1]) reverse_positions(last, 1);
   return passes;
 }
 

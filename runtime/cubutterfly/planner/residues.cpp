@@ -14,7 +14,7 @@ namespace {
 constexpr u64 kShortPrimes = u64{1} << 48;
 // The instructions of a stage beside one in 64-bit words, as counted in the machine code. That of
 // limbs is for each pair of them.
-constexpr double kDoublesShare = 0.55, kLimbsShare = 0.6;
+constexpr double kDoublesShare = 0.55, kSplitShare = 0.75, kLimbsShare = 0.45;
 // Wide products fill the multipliers only while many small blocks take turns. These two make the
 // model agree with an H100, where 256-bit rows are fastest in separate passes of 16 KiB tiles.
 constexpr u32 kWideTileBytes = 16384;
@@ -39,10 +39,12 @@ Work residue_work(const Design& design, const Pass& pass, const Round& round, bo
   const double products = (first && pass.factors_before) + (last && pass.factors_after) +
                           table_products(pass, round, first, last);
   const double limbs = design.number_bytes() / 8.0;
-  const double stage = limbs < 1   ? w.stage32
-                       : limbs > 1 ? w.stage64 * limbs_share(design)
-                       : arithmetic_of(design) == Arithmetic::kDoubles ? w.stage64 * kDoublesShare
-                                                                       : w.stage64;
+  const Arithmetic arithmetic = arithmetic_of(design);
+  const double share = limbs > 1                                  ? limbs_share(design)
+                       : arithmetic == Arithmetic::kDoubles       ? kDoublesShare
+                       : arithmetic == Arithmetic::kFourSpareBits ? kSplitShare
+                                                                  : 1;
+  const double stage = limbs < 1 ? w.stage32 : w.stage64 * share;
   return {stage * (stages + w.residue_product * products), products + (round.done > 1 ? 2 : 0)};
 }
 
@@ -54,11 +56,10 @@ void plan_reductions(Design& design) {
       workload.progress.opens && workload.elementwise == CUBUTTERFLY_ELEMENTWISE_NONE;
   for (size_t i = 0; i < passes.size(); ++i) {
     Pass& pass = *passes[i];
-    const bool twisted = !pass.axis.given->twists.empty();
-    const bool chirped = pass.axis.method == Method::kBluestein ||
-                         (twisted && (workload.inverse || workload.spectra != 0));
+    const bool chirped = pass.axis.method == Method::kBluestein;
+    pass.factors_after |= pass.closes && !chirped && untwists(workload, pass.axis);
     pass.phase.reduces =
-        pass.closes ? !chirped : !pass.factors_after && !passes[i + 1]->factors_before;
+        !pass.factors_after && !(pass.closes ? chirped : passes[i + 1]->factors_before);
     if (pass.closes && pass.phase.reduces && workload.inverse) {
       pass.phase.halvings = std::countr_zero(pass.axis.length);
     }
@@ -76,6 +77,8 @@ std::string residue_type(const Design& design, const KernelDesign&,
   };
   const bool is_short = word == "u64" && std::ranges::min(workload.primes) < kShortPrimes;
   switch (arithmetic_of(design)) {
+    case Arithmetic::kFourSpareBits:
+      return from("split_residues", "SplitResidues<", several, is_short ? ", true>" : ", false>");
     case Arithmetic::kTwoSpareBits:
       return from("residues", "Residues<", word, ", true, ", several,
                   is_short ? ", 2, true>" : ">");
@@ -116,6 +119,7 @@ constinit const Algebra kResidues{
     .has_vectors = false,
     .joins_axes = false,
     .takes_rader = false,
+    .reverses = true,
     .is_expensive = true,
     .is_direct = [](u64 length) { return std::has_single_bit(length); },
     .bluestein_size = [](Design&, u64 least) { return std::bit_ceil(least); },

@@ -27,6 +27,21 @@ Rounds cyclic_rounds(const std::vector<u32>& radices, u32 length, bool inverse, 
   return rounds;
 }
 
+// The same rounds in place. Where a lane is a row of short values, its largest radix goes to the
+// bit-reversed end, which lengthens the runs at the other.
+Rounds reversing_rounds(const Design& design, std::vector<u32> radices, const Pass& pass) {
+  const bool descends = pass.order == Order::kToReversed;
+  if (descends && pass.spacing(1) == 1 && design.value_bytes() < kPieceBytes) {
+    std::ranges::reverse(radices);
+  }
+  Rounds rounds = cyclic_rounds(radices, pass.length, pass.inverse);
+  for (Round& round : rounds) {
+    round.order = pass.order;
+    round.read_span = round.write_span = descends ? round.butterflies / round.done : round.done;
+  }
+  return rounds;
+}
+
 // The slowest axis's butterflies have the longest runs, so they go to the ends in global memory.
 Rounds joined_rounds(const Design& design, const Pass& pass) {
   Rounds rounds;
@@ -68,6 +83,7 @@ Rounds computing_rounds(const Design& design, const Pass& pass) {
   std::vector<u32> radices = design.algebra.radices(design, pass.length / pass.paley).list;
   if (pass.paley > 1) radices.insert(radices.begin(), pass.paley);
   if (radices.empty()) radices = {1};
+  if (pass.order != Order::kSorted) return reversing_rounds(design, radices, pass);
   if (pass.phase.folded) {
     // Only an even radix can untangle.
     std::iter_swap(std::ranges::min_element(radices.rbegin(), radices.rend(), {},
@@ -138,6 +154,18 @@ bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
   return true;
 }
 
+// Whether a warp can move the runs of a bit-reversed end, in whole and aligned pieces.
+bool suits_warps(const Design& design, const Pass& pass, const Round& round, int end) {
+  const u32 bytes = design.value_bytes();
+  const auto is_aligned = [&](const Dimension& dimension) {
+    return pass.distance(dimension, end) * bytes % kPieceBytes == 0;
+  };
+  return pass.spacing(end) == 1 && design.value_bytes(pass.view(end)) == bytes &&
+         round.butterflies > 1 && round.radix * bytes >= kPieceBytes &&
+         pass.phase.lanes * round.butterflies % kWarp == 0 &&
+         std::ranges::all_of(pass.dimensions, is_aligned);
+}
+
 }  // namespace
 
 Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
@@ -170,10 +198,17 @@ bool plan_rounds(const Design& design, Pass& pass) {
     const Contiguity contiguity = contiguity_of(design, pass, end);
     const u32 span = rader ? 1 : end == 0 ? round.read_span : round.write_span;
     const u64 run = run_with_span(contiguity, phase.lanes, span);
-    const Access& access = pass.access(end);
+    Access& access = pass.access(end);
     const bool global = access.format != Format::kHandoff;
-    const bool short_runs = round.radix > 1 && !phase.folded && contiguity.follows &&
-                            contiguity.columns <= phase.lanes && run < design.run_values();
+    bool short_runs = round.radix > 1 && !phase.folded && contiguity.follows &&
+                      contiguity.columns <= phase.lanes && run < design.run_values();
+    if (short_runs && pass.order == (end == 0 ? Order::kFromReversed : Order::kToReversed)) {
+      // Wide values are whole pieces already, and their arithmetic hides the rest.
+      const bool is_wide = design.value_bytes() >= kPieceBytes;
+      access.by_warp =
+          global && !is_wide && contiguity.columns == 1 && suits_warps(design, pass, round, end);
+      short_runs = !is_wide && !access.by_warp;
+    }
     const bool plain = access.limit == 0 && pass.view(end).format == Format::kPlain;
     staged[end] = (end == 1 && pass.ends_mirrored()) || (global && short_runs) ||
                   access.reversed_rows ||

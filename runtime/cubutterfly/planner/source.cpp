@@ -30,6 +30,11 @@ std::string spell(Product product) {
   return std::string("Product::") + kNames[static_cast<int>(product)];
 }
 
+std::string spell(Order order) {
+  constexpr const char* kNames[] = {"kSorted", "kToReversed", "kFromReversed"};
+  return std::string("Order::") + kNames[static_cast<int>(order)];
+}
+
 std::string spell(const Layout&);
 std::string spell(const Factors&);
 std::string spell(const Access&);
@@ -80,21 +85,21 @@ std::string spell(const Layout& value) { return Members(value) MEMBER(pitch) MEM
 
 std::string spell(const Factors& value) {
   return Members(value) MEMBER(table) MEMBER(coarse_table) MEMBER(columns) MEMBER(coarse_columns)
-      MEMBER(every_element) MEMBER(rows_adjacent);
+      MEMBER(every_element) MEMBER(rows_adjacent) MEMBER(as_twiddles);
 }
 
 std::string spell(const Round& value) {
   return Members(value) MEMBER(radix) MEMBER(butterflies) MEMBER(columns) MEMBER(read_span)
-      MEMBER(write_span) MEMBER(done) MEMBER(below) MEMBER(reversed_bits) MEMBER(inverse) MEMBER(inner) MEMBER(turn)
+      MEMBER(write_span) MEMBER(done) MEMBER(below) MEMBER(reversed_bits) MEMBER(order) MEMBER(cosets) MEMBER(inverse) MEMBER(inner) MEMBER(turn)
       MEMBER(by_matrix) MEMBER(table) MEMBER(turn_table) MEMBER(gather) MEMBER(scatter) MEMBER(carried)
       MEMBER(before) MEMBER(after) MEMBER(written);
 }
 
 std::string spell(const Access& value) {
   return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(discarded_lines)
-      MEMBER(stride) MEMBER(step) MEMBER(limit) MEMBER(odd_limit) MEMBER(bins) MEMBER(real_bins) MEMBER(column_stride) MEMBER(reversed_bits) MEMBER(reversed_rows) MEMBER(admits)
-      MEMBER(filtered) MEMBER(programmed) MEMBER(axis) MEMBER(chirp) MEMBER(coarse_chirp) MEMBER(chirp_pitch)
-      MEMBER(chirp_by_filter) MEMBER(strides) MEMBER(positions);
+      MEMBER(stride) MEMBER(step) MEMBER(limit) MEMBER(odd_limit) MEMBER(bins) MEMBER(real_bins) MEMBER(column_stride) MEMBER(reversed_bits) MEMBER(reversed_rows) MEMBER(by_warp) MEMBER(admits)
+      MEMBER(filtered) MEMBER(programmed) MEMBER(axis) MEMBER(chirp)
+      MEMBER(strides) MEMBER(positions);
 }
 
 std::string spell(const Spectrum& value) {

@@ -11,7 +11,15 @@
 namespace table {
 
 // How an entry is stored. A factor that is a residue is in Montgomery form, unless it is plain.
-enum class Form { kFactor, kPlainFactor, kTwiddle, kLazyTwiddle, kDoubleTwiddle, kUnrounded };
+enum class Form {
+  kFactor,
+  kPlainFactor,
+  kTwiddle,
+  kLazyTwiddle,
+  kSplitTwiddle,
+  kDoubleTwiddle,
+  kUnrounded
+};
 
 // A number as two doubles. In a sum, `high` is the double that is nearest to it.
 struct DoubleDouble {
@@ -99,6 +107,10 @@ struct PrimeResidues {
   PORTABLE void store(Word* entry, Element value, Form form) const {
     entry[0] = form == Form::kFactor || form == Form::kTwiddle ? value : multiply(value, 1);
     if constexpr (sizeof(Word) == sizeof(double)) {
+      if (form == Form::kSplitTwiddle) {
+        entry[0] = multiply(value, Word{1} << 32);
+        entry[1] = value;
+      }
       if (form == Form::kDoubleTwiddle) {
         const auto centred = static_cast<i64>(entry[0] - (entry[0] > prime / 2 ? prime : 0));
         entry[0] = bit_cast<Word>(static_cast<double>(centred));

@@ -18,10 +18,22 @@ enum class Pattern {
   kCopy,          // source[i], a 32-bit word
   kListed,        // w^source[i]
   kGrid,          // w^(source[row] * column * step)
+  kStage,         // w^((column + lap * columns) * step + source[row]); each lap is a whole grid
   kChirp,         // w^T(i)
   kWrappedChirp,  // w^T(d), where d is i or else i - count, if -rows < d < columns; else 0
   kButterflies,   // a Stockham stage of the transform of `source`, for bin row + column * rows
 };
+
+// A grid's row takes twist^(constant + column * slope).
+struct RowTwist {
+  u32 constant = 0, slope = 0;
+};
+
+PORTABLE u32 reversal(u32 number, u32 count) {
+  u32 reversed = 0;
+  for (; count > 1; count /= 2, number /= 2) reversed = 2 * reversed + number % 2;
+  return reversed;
+}
 
 template <class Field>
 struct Recipe {
@@ -34,12 +46,13 @@ struct Recipe {
   bool inverse = false;  // takes 1 / w for w
   u32 rows = 1, columns = 1;
   bool rows_adjacent = false;
+  bool reversed = false;  // the columns are in bit-reversed order
   u32 step = 1;
   u32 radix = 1, done = 1;  // of this stage, and of all before it
-  // If its order is not 0, an entry also takes twist^(n / twist_run), where n is column * step in a
-  // grid, and otherwise the entry's index.
+  // If its order is not 0, an entry also takes a power of this: in a grid as its row's `RowTwist`
+  // says, and otherwise by its index.
   Powers twist{.order = 0};
-  u32 twist_run = 1;
+  u64 row_twists = 0;
   bool scaled = false;
   typename Field::Element scale{};
   Field field{};
@@ -71,13 +84,17 @@ PORTABLE Element value_of(const Recipe<Field>& recipe, const Memory& memory, u32
   const Powers& root = recipe.root;
   const u32 run = recipe.rows_adjacent ? recipe.rows : recipe.columns;
   const u32 row = recipe.rows_adjacent ? i % run : i / run;
-  const u32 column = recipe.rows_adjacent ? i / run : i % run;
+  const u32 place = recipe.rows_adjacent ? i / run : i % run;
+  const u32 column = recipe.reversed ? reversal(place, recipe.columns) : place;
   u64 exponent;
   u32 first_input = 0;
   if (recipe.pattern == Pattern::kListed) {
     exponent = read<u32>(memory.seeds, recipe.source, i);
   } else if (recipe.pattern == Pattern::kGrid) {
     exponent = u64{read<u32>(memory.seeds, recipe.source, row)} * column * recipe.step;
+  } else if (recipe.pattern == Pattern::kStage) {
+    exponent = u64{column + row / recipe.rows * recipe.columns} * recipe.step +
+               read<u32>(memory.seeds, recipe.source, row % recipe.rows);
   } else if (recipe.pattern == Pattern::kButterflies) {
     const u32 bin = row + column * recipe.rows, length = recipe.done * recipe.radix;
     exponent = bin % length * recipe.step;
@@ -92,9 +109,12 @@ PORTABLE Element value_of(const Recipe<Field>& recipe, const Memory& memory, u32
   if (recipe.inverse && exponent != 0) exponent = root.order - exponent;
   const Element power = power_of(field, root, memory, exponent);
   if (recipe.twist.order != 0) {
-    const u64 index = recipe.pattern == Pattern::kGrid ? u64{column} * recipe.step : i;
-    const u64 wrapped = index / recipe.twist_run % recipe.twist.order;
-    return field.multiply(power, power_of(field, recipe.twist, memory, wrapped));
+    u32 index = i;
+    if (recipe.pattern == Pattern::kGrid) {
+      const auto [constant, slope] = read<RowTwist>(memory.seeds, recipe.row_twists, row);
+      index = constant + column * slope;
+    }
+    return field.multiply(power, power_of(field, recipe.twist, memory, index));
   }
   if (recipe.pattern != Pattern::kButterflies) return power;
 

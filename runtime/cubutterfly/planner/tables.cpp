@@ -2,7 +2,6 @@
 
 #include <map>
 #include <numeric>
-#include <tuple>
 
 #include "number_theory.h"
 #include "planner/table_builder.h"
@@ -13,8 +12,6 @@ namespace {
 // Past these many entries, the twiddles between passes are kept as two smaller factors.
 constexpr u64 kMostFactors = 1 << 17;
 constexpr u64 kMostResidueFactors = 1 << 20;
-// And so is a twist that would fill L2 these many times.
-constexpr u64 kMostTwistsOverL2 = 4;
 
 std::vector<u32> twiddle_powers(u32 radix) {
   std::vector<u32> powers;
@@ -53,6 +50,8 @@ struct Bases {
   RootOfUnity own, inner;  // the axis's root, and that of the size that the butterflies span
   Natural twist = 0;       // 0 if there is none
   table::Form factors = table::Form::kFactor, twiddles = table::Form::kFactor;
+  std::vector<Natural> copies{1};   // a table of twiddles is repeated, times each of these
+  bool has_cheap_twiddles = false;  // a product with one costs far less than with a factor
 };
 
 // The tables of one pass of an FFT or an NTT.
@@ -75,15 +74,26 @@ class CyclicTables {
   void fill(Pass& pass) {
     const std::span<Round> rounds = pass.computing_rounds();
     for (Round& round : rounds) {
-      round.table = twiddles(round.radix, round.done, round.inverse);
-      if (round.turn) round.turn_table = twiddles(round.radix, 1, true);
+      if constexpr (kModular) {
+        if (is_twisted(pass, round)) round.cosets = static_cast<u32>(cosets());
+        round.table = stage_twiddles(pass, round);
+        if (round.turn) {
+          round.turn_table = stage_twiddles(pass, {.radix = round.radix, .inverse = true});
+        }
+      } else {
+        round.table = twiddles(round.radix, round.done);
+      }
     }
     if (pass.factors_before && kModular) {
-      rounds.front().before = factors(pass, rounds.front(), pass.inverse);
+      rounds.front().before = factors(pass, rounds.front(), 0);
     } else if (pass.factors_before) {
       carry_factors(pass, rounds);
     }
-    if (pass.factors_after) rounds.back().after = factors(pass, rounds.back(), true);
+    if (pass.factors_after && !pass.closes) rounds.back().after = factors(pass, rounds.back(), 1);
+    if constexpr (kModular) {
+      if (pass.factors_after && pass.closes)
+        rounds.back().after = closing_factors(pass, rounds.back());
+    }
     if (pass.axis.method == Method::kBluestein) {
       bluestein(pass);
     } else if (pass.axis.method == Method::kRader) {
@@ -92,7 +102,6 @@ class CyclicTables {
       if (pass.turns) describe_spectra(design_, pass);
       if constexpr (kModular) {
         if (pass.turns) describe_products(pass);
-        if (bases_.twist != 0) twist(pass);
       }
     }
   }
@@ -104,59 +113,158 @@ class CyclicTables {
     return recipe;
   }
 
-  u64 twiddles(u32 radix, u32 done, bool inverse) {
-    if (radix == 1 || (!kModular && done == 1)) return kNoTable;
-    // The FFT's kernels invert by themselves, so both directions share a table.
-    const auto [known, added] = twiddles_.try_emplace({radix, done, kModular && inverse});
+  // The FFT's kernels invert by themselves, so both directions share a table.
+  u64 twiddles(u32 radix, u32 done) {
+    if (radix == 1 || done == 1) return kNoTable;
+    const auto [known, added] = twiddles_.try_emplace({radix, done});
     if (!added) return known->second;
-    const u64 order = inner_.root.order;
-    if constexpr (kModular) {
-      Recipe recipe = inverted_if(inverse, inner_);
-      recipe.form = bases_.twiddles;
-      known->second = builder_.start_table();
-      for (u64 half = done; half < u64{done} * radix; half *= 2) {
-        builder_.extend(grid(builder_, recipe, {1}, half, order / (2 * half)));
+    const u64 step = inner_.root.order / done / radix;
+    return known->second = builder_.add(grid(builder_, inner_, twiddle_powers(radix), done, step));
+  }
+
+  u64 cosets() const { return std::max<u64>(design_.workload.cosets, 1); }
+
+  // A twist is one factor for each digit of a position. The first digit's goes into its twiddles,
+  // and the others' into the factors between passes. Those are too large to have for each coset.
+  bool has_twist(const Pass& pass) const {
+    return bases_.twist != 0 && pass.axis.method == Method::kDirect;
+  }
+  bool is_twisted(const Pass& pass, const Round& round) const {
+    return has_twist(pass) && !round.inverse && (pass.opens || cosets() > 1);
+  }
+
+  // For each stage, a twiddle for each bin that is known by then. In coset c, a pair whose
+  // positions lie d apart has the further factor (twist w^c)^d.
+  u64 stage_twiddles(const Pass& pass, const Round& round) {
+    if (round.radix == 1) return kNoTable;
+    Recipe recipe = inverted_if(round.inverse, round.cosets > 1 ? own_ : inner_);
+    recipe.pattern = table::Pattern::kStage;
+    recipe.form = bases_.twiddles;
+    recipe.rows = std::max(round.cosets, 1u);
+    recipe.columns = round.done;
+    recipe.reversed = round.order == Order::kToReversed && round.done > 2;
+    const u32 twisted_after = round.cosets != 0 ? pass.prefixes : 0;
+    const auto [known, added] = twiddles_.try_emplace(
+        {round.radix, round.done, round.inverse, recipe.reversed, twisted_after});
+    if (!added) return known->second;
+    known->second = builder_.start_table();
+    for (const Natural& copy : bases_.copies) {
+      for (u32 half = round.done; half < u64{round.done} * round.radix; half *= 2) {
+        const u64 distance = round.cosets != 0 ? pass.axis.size / pass.prefixes / half / 2 : 0;
+        std::vector<u32> of_cosets;
+        for (u32 c = 0; c < recipe.rows; ++c) {
+          const u32 coset = pass.axis.given->reversed[1] ? table::reversal(c, recipe.rows) : c;
+          of_cosets.push_back(static_cast<u32>(coset * distance));
+        }
+        recipe.source = builder_.seed(of_cosets);
+        recipe.count = half * recipe.rows;
+        recipe.step = recipe.root.order / half / 2;
+        const Natural twist =
+            power_mod(bases_.twist, distance >> pass.axis.given->in_pairs, field_.modulus);
+        builder_.extend(
+            scaled_by(field_.element(multiply_mod(twist, copy, field_.modulus)), recipe));
       }
-    } else {
-      const std::vector<u32> powers = twiddle_powers(radix);
-      known->second = builder_.add(grid(builder_, inner_, powers, done, order / done / radix));
     }
     return known->second;
   }
 
   // Rows of w^(exponent * prefix), where w has the order `span` times the prefixes.
   Factors factor_table(const Pass& pass, const Round& round, Recipe recipe,
-                       const std::vector<u32>& exponents, u64 span, bool every_element = false) {
+                       const std::vector<u32>& exponents, u64 span, bool every_element = false,
+                       const std::vector<table::RowTwist>& twists = {}) {
     Factors factors{.columns = pass.prefixes,
                     .every_element = every_element,
                     .rows_adjacent = round.columns == 1};
     recipe.rows_adjacent = factors.rows_adjacent;
+    recipe.reversed = pass.order == Order::kToReversed;
     const u64 unit = inner_.root.order / span / pass.prefixes;
-    const auto part = [&](u64 columns, u64 weight) {
+    const auto part = [&](u32 columns, u32 weight, bool takes_constants) {
+      std::vector<table::RowTwist> own;
+      for (const auto [constant, slope] : twists) {
+        own.push_back({takes_constants ? constant : 0, slope * weight});
+      }
+      if (!own.empty()) recipe.row_twists = builder_.seed(own);
       return builder_.add(grid(builder_, recipe, exponents, columns, weight * unit));
     };
+    u32 fine_weight = 1;
     if (exponents.size() * pass.prefixes > (every_element ? kMostResidueFactors : kMostFactors)) {
       factors.columns = 1u << std::bit_width(pass.prefixes) / 2;
       factors.coarse_columns = static_cast<u32>(divide_up(pass.prefixes, factors.columns));
-      factors.coarse_table = part(factors.coarse_columns, factors.columns);
+      factors.coarse_table =
+          part(factors.coarse_columns, recipe.reversed ? 1 : factors.columns, false);
+      if (recipe.reversed) fine_weight = factors.coarse_columns;
     }
-    factors.table = part(factors.columns, 1);
+    factors.table = part(factors.columns, fine_weight, true);
     return factors;
   }
 
-  Factors factors(const Pass& pass, const Round& round, bool inverse) {
+  // Those at a pass's input (0) or its output (1).
+  Factors factors(const Pass& pass, const Round& round, int end) {
     // A modular product costs far more than a load, so residues get whole tables where they can,
     // and those of 64 bits or more a row an element even where they cannot.
     const bool every_element =
         kModular &&
         (design_.number_bytes() >= 8 || u64{pass.length} * pass.prefixes <= kMostResidueFactors);
-    std::vector<u32> elements(every_element ? pass.length : round.butterflies);
+    const u32 butterflies = round.butterflies;
+    std::vector<u32> elements(every_element ? pass.length : butterflies);
     std::iota(elements.begin(), elements.end(), 0);
-    for (u32 row = 0; !every_element && row < power_rows(round.radix); ++row) {
-      elements.push_back(power_of_row(round.radix, row) * round.butterflies);
+    for (u32& element : elements) {
+      if (round.order != Order::kFromReversed) break;
+      element += table::reversal(element % butterflies, butterflies) - element % butterflies;
     }
-    return factor_table(pass, round, inverted_if(inverse, inner_), elements, pass.length,
-                        every_element);
+    const size_t own_rows = elements.size();
+    for (u32 row = 0; !every_element && row < power_rows(round.radix); ++row) {
+      elements.push_back(power_of_row(round.radix, row) * butterflies);
+    }
+    const bool inverse = end == 1 || pass.inverse;
+    Recipe recipe = inverted_if(inverse, inner_);
+    std::vector<table::RowTwist> twists;
+    if constexpr (kModular) {
+      // A convolution's passes each undo their own digit's twist. Sorted ones leave all the digits
+      // but the last to the factors of the last pass, whose prefix they are.
+      const bool by_prefix = end == 0 && pass.inverse;
+      if (has_twist(pass) && cosets() == 1 && (!by_prefix || pass.closes)) {
+        recipe = twisted(pass.axis, recipe, inverse);
+        const u64 weight = by_prefix ? result_weight(pass) / pass.prefixes
+                                     : pass.axis.size / pass.prefixes / pass.length;
+        for (const u32 element : elements) {
+          const u64 exponent = by_prefix ? (twists.size() < own_rows) * weight : element * weight;
+          const auto share = static_cast<u32>(exponent >> pass.axis.given->in_pairs);
+          twists.push_back(by_prefix ? table::RowTwist{.slope = share} : table::RowTwist{share});
+        }
+      }
+    }
+    return factor_table(pass, round, recipe, elements, pass.length, every_element, twists);
+  }
+
+  // The positions of the signal between two results of a lane, in an inverse pass.
+  u64 result_weight(const Pass& pass) const {
+    return design_.workload.spectra != 0 ? pass.phase.output.step : pass.prefixes;
+  }
+
+  // Undoes the last digit's twist, and divides by the length unless a turn has.
+  Factors closing_factors(const Pass& pass, const Round& round) {
+    std::vector<table::RowTwist> twists;
+    for (u32 row = 0; row < pass.length; ++row) {
+      const u32 place = row % round.butterflies * round.radix + row / round.butterflies;
+      const u32 element =
+          round.order == Order::kToReversed ? table::reversal(place, pass.length) : row;
+      twists.push_back(
+          {static_cast<u32>(element * result_weight(pass) >> pass.axis.given->in_pairs)});
+    }
+    Recipe recipe =
+        grid(builder_, twisted(pass.axis, inner_, true), std::vector<u32>(pass.length), 1);
+    recipe.row_twists = builder_.seed(twists);
+    const Factors factors{.table = builder_.start_table(),
+                          .columns = 1,
+                          .every_element = true,
+                          .as_twiddles = bases_.has_cheap_twiddles};
+    if (factors.as_twiddles) recipe.form = bases_.twiddles;
+    const Element share = field_.reciprocal(design_.workload.inverse ? pass.axis.length : 1);
+    for (const Natural& copy : bases_.copies) {
+      builder_.extend(scaled_by(field_.multiply(share, field_.element(copy)), recipe));
+    }
+    return factors;
   }
 
   // The rounds go on from those of the passes before, as if all were one transform's.
@@ -224,7 +332,6 @@ class CyclicTables {
   Recipe twisted(const Axis& axis, Recipe recipe, bool inverse) {
     const Natural base = inverse ? invert_mod(bases_.twist, field_.modulus) : bases_.twist;
     recipe.twist = builder_.powers_of(field_, {axis.length + 1, base}).root;
-    recipe.twist_run = axis.given->in_pairs ? 2 : 1;
     return recipe;
   }
 
@@ -236,33 +343,6 @@ class CyclicTables {
     } else {
       const Element back = field_.element(invert_mod(bases_.twist, field_.modulus));
       pass.phase.input.chirp = builder_.add(scaled_by(back, chirp)) + design_.value_bytes();
-    }
-  }
-
-  // A shift, a negacyclic wrap and an extension's cosets are all one factor for each position of
-  // the signal. Coset c has the further factor w^(c j).
-  void twist(Pass& pass) {
-    const Workload& workload = design_.workload;
-    const u64 length = pass.axis.length;
-    std::vector<u32> cosets(std::max<u64>(workload.cosets, 1));
-    for (u32 c = 1; c < cosets.size(); ++c) {
-      cosets[c] = pass.axis.given->reversed[1] ? (cosets[c / 2] + c % 2 * cosets.size()) / 2 : c;
-    }
-    const bool splits = length > 2 && cosets.size() * length * design_.value_bytes() >
-                                          kMostTwistsOverL2 * design_.device.l2_bytes;
-    const u64 pitch = splits ? u64{1} << std::bit_width(length) / 2 : length;
-    const auto describe = [&](Access& access, const Recipe& recipe, Element scale) {
-      access.chirp = builder_.add(grid(builder_, scaled_by(scale, recipe), cosets, pitch));
-      if (splits) access.coarse_chirp = builder_.add(grid(builder_, recipe, cosets, pitch, pitch));
-      if (splits || cosets.size() > 1) access.chirp_pitch = static_cast<u32>(pitch);
-      access.chirp_by_filter = cosets.size() > 1;
-    };
-    if (pass.opens && !workload.inverse) {
-      describe(pass.phase.input, twisted(pass.axis, own_, false), field_.element(1));
-    }
-    if (pass.closes && (workload.inverse || workload.spectra != 0)) {
-      describe(pass.phase.output, twisted(pass.axis, own_, true),
-               field_.reciprocal(workload.inverse ? length : 1));
     }
   }
 
@@ -292,7 +372,7 @@ class CyclicTables {
   TableBuilder<Field>& builder_;
   const Bases bases_;
   const Recipe own_, inner_;
-  std::map<std::tuple<u32, u32, bool>, u64> twiddles_;
+  std::map<std::array<u32, 5>, u64> twiddles_;
   u64 chirp_ = kNoTable;
 };
 
@@ -339,9 +419,20 @@ Bases modular_bases(const Design& design, const Axis& axis, size_t index, Arithm
   Bases bases{{axis.length * cosets, root}, {axis.length, power_mod(root, cosets, prime)}};
   if (axis.method == Method::kBluestein) bases.inner = {axis.size, default_root(axis.size, prime)};
   if (!axis.given->twists.empty()) bases.twist = axis.given->twists[index];
+  bases.has_cheap_twiddles =
+      arithmetic == Arithmetic::kFourSpareBits || arithmetic == Arithmetic::kLimbs;
   if (arithmetic == Arithmetic::kDoubles) {
     bases.factors = table::Form::kPlainFactor;
     bases.twiddles = table::Form::kDoubleTwiddle;
+  } else if (arithmetic == Arithmetic::kFourSpareBits) {
+    bases.twiddles = table::Form::kSplitTwiddle;
+  } else if (arithmetic == Arithmetic::kLimbs) {
+    // Limb k's copy is 2^(64 k + 96), and the table's form adds the Montgomery radix.
+    const u32 limbs = design.number_bytes() / 8;
+    bases.copies = {power_mod(invert_mod(2, prime), 64 * limbs - 96, prime)};
+    while (bases.copies.size() < limbs) {
+      bases.copies.push_back(multiply_mod(bases.copies.back(), power_mod(2, 64, prime), prime));
+    }
   } else if (arithmetic == Arithmetic::kMontgomery) {
     bases.twiddles = table::Form::kTwiddle;
   } else if (arithmetic == Arithmetic::kTwoSpareBits || arithmetic == Arithmetic::kOneSpareBit) {
@@ -369,7 +460,9 @@ Tables modular_tables(Design& design) {
                       .turn_scale = field.element(share),
                       .one = field.element(1),
                       .radix = field.element(field.element(1)),
-                      .twice = 2 * prime};
+                      .twice = 2 * prime,
+                      .thrice = 3 * prime,
+                      .clearing = static_cast<u32>(-word_inverse(prime))};
       if (arithmetic == Arithmetic::kDoubles) {
         tables.prime.turn_scale = share;
         tables.prime.reciprocal = 1 / static_cast<double>(prime);

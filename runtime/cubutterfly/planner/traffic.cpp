@@ -117,7 +117,8 @@ Traffic traffic_of(const Design& design, const Pass& pass, int end) {
                            ? Spread{}
                            : spread_of(design.workload, view.buffer == Buffer::kOutput);
   return {phase.lanes * stored * design.value_bytes(view),
-          pass.access(end).dense ? Spread{} : request.spread(), tile.spread(), whole};
+          pass.access(end).dense || pass.access(end).by_warp ? Spread{} : request.spread(),
+          tile.spread(), whole};
 }
 
 }  // namespace cubutterfly

@@ -57,8 +57,9 @@ def test_a_given_root_is_a_power_of_every_larger_one(load_text):
     [
         (BABYBEAR, 32, True, "one_spare_bit"),
         (2**50 - 27, 64, True, "doubles"),
-        (2**50 - 27, 64, False, "two_spare_bits"),
-        (2**50 + 55, 64, True, "two_spare_bits"),
+        (2**50 - 27, 64, False, "four_spare_bits"),
+        (2**50 + 55, 64, True, "four_spare_bits"),
+        (2**61 - 1, 64, True, "two_spare_bits"),
         (GOLDILOCKS, 64, True, "goldilocks"),
         (2**64 - 59, 64, True, "montgomery"),
     ],

@@ -39,8 +39,9 @@ def test_a_refusal_names_its_cause(api, workload, settings, message):
     ("minor", "primes", "algebra"),
     [
         (0, [1125899903827969], "DoubleResidues<false>"),
-        (9, [1125899903827969], "Residues<u64, true, false>"),
-        (0, [1125899903827969, 576460756061519873], "Residues<u64, true, true>"),
+        (9, [1125899903827969], "SplitResidues<false, false>"),
+        (0, [1125899903827969, 576460756061519873], "SplitResidues<true, false>"),
+        (0, [1125899903827969, 4611686018425815041], "Residues<u64, true, true>"),
         (0, [2**64 - 2**32 + 1], "Goldilocks<false>"),
         (0, [2**64 - 2**32 + 1, 576460756061519873], "Residues<u64, false, true>"),
     ],
