@@ -198,8 +198,9 @@ cubutterflyStatus_t cubutterflySetPipeline(cubutterflyDescriptor_t descriptor, c
 cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor_t descriptor, const char* text);
 cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name, int64_t value);
 cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descriptor, const char* name, cubutterflyDataType_t type, uint32_t rank, const size_t* shape, const int64_t* strides);
+cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor);
 cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name, cubutterflyDataType_t* type, uint32_t* rank, size_t* shape);
-cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream);
+cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream, size_t batch);
 """)
 
 

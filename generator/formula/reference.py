@@ -17,15 +17,15 @@ _NUMPY_NAMES = """
     abs add all amax amin angle any arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh
     argmax argmin argsort array bincount bitwise_and bitwise_count bitwise_or bitwise_xor
     broadcast_to cbrt ceil clip concatenate conj convolve copysign cos cosh count_nonzero cumprod
-    cumsum diag diff divide dot e einsum exp exp2 expand_dims expm1 eye fft.fft fft.fft2 fft.fftn
-    fft.fftshift fft.ifft fft.ifft2 fft.ifftn fft.ifftshift fft.irfft fft.irfft2 fft.irfftn fft.rfft
-    fft.rfft2 fft.rfftn flip floor fmod full full_like heaviside hypot imag inf invert isfinite
-    isinf isnan kron linalg.inv linalg.norm log log10 log1p log2 logaddexp logaddexp2 logical_and
-    logical_not logical_or logical_xor matmul max maximum mean median min minimum mod moveaxis
-    multiply nan negative newaxis ones ones_like outer pad pi power prod ptp ravel real reciprocal
-    repeat reshape rint roll round shape sign sin sinc sinh size sort sqrt square squeeze stack std
-    subtract sum swapaxes take take_along_axis tan tanh tile transpose tri tril triu trunc var where
-    zeros zeros_like
+    cumsum diag diff divide dot e einsum exp exp2 expand_dims expm1 eye fft.fft fft.fft2 fft.fftfreq
+    fft.fftn fft.fftshift fft.ifft fft.ifft2 fft.ifftn fft.ifftshift fft.irfft fft.irfft2 fft.irfftn
+    fft.rfft fft.rfft2 fft.rfftfreq fft.rfftn flip floor fmod full full_like heaviside hypot imag
+    inf invert isfinite isinf isnan kron linalg.inv linalg.norm log log10 log1p log2 logaddexp
+    logaddexp2 logical_and logical_not logical_or logical_xor matmul max maximum mean median min
+    minimum mod moveaxis multiply nan negative newaxis ones ones_like outer pad pi power prod ptp
+    ravel real reciprocal repeat reshape rint roll round shape sign sin sinc sinh size sort sqrt
+    square squeeze stack std subtract sum swapaxes take take_along_axis tan tanh tile transpose tri
+    tril triu trunc var where zeros zeros_like
 """
 NUMPY: Mapping[str, Any] = {
     f"np.{name}": operator.attrgetter(name)(np) for name in _NUMPY_NAMES.split()

@@ -50,6 +50,14 @@ class Graph:
         self._numbers[node] = number
         return number
 
+    def ancestry(self, *results: int) -> list[int]:
+        """The steps that those need, each after its arguments."""
+        needed = set(results)
+        for number in range(max(results, default=-1), -1, -1):
+            if number in needed:
+                needed.update(self.nodes[number].arguments)
+        return sorted(needed)
+
     def constant(self, value: int | float) -> int:
         if not abs(value) < (2**62 if type(value) is int else 1e38):
             way_out = "keep integers below 2^62, and other numbers below 1e38"

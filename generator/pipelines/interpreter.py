@@ -71,9 +71,8 @@ def interpret(
         y = library.transform(y, lengths, program.is_inverse)
         if program.between:
             is_complex = "complex" in str(y.dtype)
-            y = scope([*program.rows, program.axes[0].between], y).whole(
-                program.between, is_complex
-            )
+            bins = scope([*program.rows, *(axis.between for axis in program.axes)], y)
+            y = bins.whole(program.between, is_complex)
             y = library.transform(y, lengths, True)
         at_end = scope([*program.rows, *(axis.stored for axis in program.axes)], y)
         for name in dict.fromkeys(write.array for write in program.stores):

@@ -85,7 +85,7 @@ class _Lowering:
         between = None
         if spec.between is not None:
             with self.at("between"):
-                inside = scope(axes[0].between, y=kind(has_complex))
+                inside = scope(*(axis.between for axis in axes), y=kind(has_complex))
                 value = self.reader.block(spec.between, inside, graph.true)
                 between = self._pair(value, has_complex, "the inverse")
         gives_complex = has_complex and not (is_halved and (is_inverse or between is not None))
@@ -236,6 +236,9 @@ class _Lowering:
             if any(DATA in graph.sources[each] for each in (condition, *at)):
                 reason = f"where `{array.name}` is written depends on the data"
                 raise FormulaError(reason, "use only sizes and indices in subscripts and tests")
+            if any(graph.nodes[each].kind == "f" for each in graph.ancestry(condition, *at)):
+                reason = f"where `{array.name}` is written depends on how reals round"
+                raise FormulaError(reason, "compare integers, such as `2 * k < n` for `k < n / 2`")
             pair = self._pair(value, array.type == "complex", f"`{array.name}`")
             writes.append(Write(array.name, condition, pair, tuple(at)))
         return tuple(writes)

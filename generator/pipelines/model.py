@@ -47,7 +47,7 @@ class Pipeline(Spec):
     load: str
     """The transform's input at position `j`, or `j0`, `j1` and so on for several axes."""
     between: str | None = None
-    """What replaces the value `y` of bin `k`, before the inverse transform. For one axis."""
+    """What replaces the value `y` of bin `k`, or `k0`, `k1`, before the inverse transform."""
     store: str = "y"
     """Writes the result `y` at position `k`, or `k0`, `k1`, in lines such as `out[t, k] = y`.
     A bare formula fills the one output, in the order of the rows and positions."""
@@ -93,7 +93,3 @@ class Pipeline(Spec):
             if len(getattr(self, key) or self.lengths) != len(self.lengths):
                 way_out = f"give {len(self.lengths)}, one for each of `lengths`"
                 yield self.problem(key, reason="has the wrong number of extents", way_out=way_out)
-        if self.between is not None and len(self.lengths) > 1:
-            reason = "a step between a transform and its inverse is for one axis"
-            way_out = "transform the other axes in calls of their own"
-            yield self.problem("between", reason=reason, way_out=way_out)

@@ -65,7 +65,7 @@ void check_workspace(const void* workspace, size_t bytes, uint64_t needed) {
 Plan::Plan(const Handle& handle, const Descriptor& descriptor)
     : pipeline_(pipeline_of(descriptor, true)),
       workload_(pipeline_ ? pipeline_->workload() : check_workload(descriptor)),
-      batch_(first_batch_of(pipeline_ ? pipeline_->descriptor() : descriptor)) {
+      batch_(pipeline_ ? pipeline_->binding().first_batch : first_batch_of(descriptor)) {
   if (descriptor.policy == CUBUTTERFLY_ALGORITHM_EXPLICIT) {
     require(is_known_algorithm(descriptor.algorithm), "no algorithm has the ID ",
             descriptor.algorithm, "; cubutterflyListAlgorithms gives those of a workload");
@@ -99,20 +99,35 @@ std::vector<uint64_t> Plan::physical_extents() const {
   return lengths;
 }
 
+uint64_t Plan::least_batch() const {
+  const bool resizes =
+      selection_.executable->is_resizable() && (!pipeline_ || pipeline_->is_resizable());
+  return resizes ? 1 : batch_;
+}
+
+uint64_t Plan::checked_batch(uint64_t given) const {
+  const uint64_t batch = given != 0 ? given : batch_;
+  require(batch >= least_batch() && batch <= batch_, "the batch is ", batch,
+          ", but the plan takes ", least_batch(), " to ", batch_);
+  return batch;
+}
+
 const pipelines::Pipeline& Plan::pipeline() const {
   require(pipeline_ != nullptr, "the plan is no pipeline's");
   return *pipeline_;
 }
 
 void Plan::launch_pipeline(const void* const* arrays, const double* scalars, void* workspace,
-                           size_t workspace_bytes, CUstream stream) const {
-  const Operands operands = pipeline().operands(arrays, scalars, workspace);
+                           size_t workspace_bytes, CUstream stream, uint64_t batch) const {
+  batch = checked_batch(batch);
+  const Operands operands = pipeline().operands(arrays, scalars, workspace, batch);
+  const uint64_t rows = first_batch_of(pipeline_->descriptor());
   const Executable& executable = *selection_.executable;
   const uint64_t needed = executable.workspace_bytes();
   if (needed != 0) check_workspace(workspace, workspace_bytes, needed);
   const cuda::ContextScope scope(context_);
   executable.enqueue({.workspace = reinterpret_cast<CUdeviceptr>(workspace),
-                      .batch = batch_,
+                      .batch = rows * batch / batch_,
                       .operands = &operands},
                      stream);
 }
@@ -125,9 +140,7 @@ void Plan::launch(const Call& call) const {
                              : "an out-of-place plan needs input != output");
   const uint64_t needed = executable.workspace_bytes();
   if (needed != 0) check_workspace(call.workspace, call.workspace_bytes, needed);
-  const uint64_t batch = call.batch != 0 ? call.batch : batch_;
-  require(batch >= least_batch() && batch <= batch_, "the batch is ", batch,
-          ", but the plan takes ", least_batch(), " to ", batch_);
+  const uint64_t batch = checked_batch(call.batch);
   require(std::isfinite(call.scale), "the scale ", call.scale, " is not finite");
   require(call.scale == 1 || workload_.storage->kind != Kind::kInteger, workload_.op->name,
           " works on integers, so it takes no scale");

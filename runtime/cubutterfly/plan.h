@@ -28,20 +28,22 @@ class Plan {
   const Selection& selection() const { return selection_; }
   const std::string& name() const { return name_; }
   std::vector<uint64_t> physical_extents() const;
-  uint64_t least_batch() const { return selection_.executable->is_resizable() ? 1 : batch_; }
+  uint64_t least_batch() const;
   uint64_t most_batch() const { return batch_; }
 
   const pipelines::Pipeline& pipeline() const;
 
   void launch(const Call& call) const;
   void launch_pipeline(const void* const* arrays, const double* scalars, void* workspace,
-                       size_t workspace_bytes, CUstream stream) const;
+                       size_t workspace_bytes, CUstream stream, uint64_t batch) const;
 
   // A launch with the workspace that was bound last.
   void bind_workspace(void* workspace, size_t bytes);
   void execute(const void* input, const void* spectra, void* output, CUstream stream) const;
 
  private:
+  uint64_t checked_batch(uint64_t given) const;
+
   std::unique_ptr<const pipelines::Pipeline> pipeline_;  // null for a plain transform
   Workload workload_;
   uint64_t batch_;  // the count of the caller's first batch axis

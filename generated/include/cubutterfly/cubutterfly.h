@@ -398,8 +398,8 @@ CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetStoredTypes(cubutterflyDescript
  * 1 plans without clusters, and 0 restores the device's limit. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetClusterLimit(cubutterflyDescriptor_t descriptor, uint32_t blocks);
 
-/* Opwright extension. Gives the counts of the first batch axis that cubutterflyLaunch accepts.
- * The most is the plan's own. */
+/* Opwright extension. Gives the counts of the first batch axis that a launch accepts. The most
+ * is the plan's own. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyPlanGetBatchRange(cubutterflyPlan_t plan, size_t* least, size_t* most);
 
 /* Opwright extension. Enqueues the plan and changes nothing in it, so threads may launch one
@@ -441,14 +441,20 @@ CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescrip
  * type. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descriptor, const char* name, cubutterflyDataType_t type, uint32_t rank, const size_t* shape, const int64_t* strides);
 
+/* Opwright extension. Checks, as the making of a plan does, that the arrays fit the pipeline,
+ * that no subscript leaves its array, and that each element is written once. It needs no GPU. */
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor);
+
 /* Opwright extension. An input's or output's type and shape. On entry, `*rank` is the room in
  * `shape`. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name, cubutterflyDataType_t* type, uint32_t* rank, size_t* shape);
 
 /* Opwright extension. Enqueues a pipeline's plan, as cubutterflyLaunch does a transform's.
  * `arrays` has the inputs and then the outputs, which may overlap nothing else, and `scalars` is
- * in host memory. Both are in the spec's order. */
-CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream);
+ * in host memory. Both are in the spec's order. `batch` is the count of the first batch axis, in
+ * every array that does not broadcast along it: within cubutterflyPlanGetBatchRange, or 0 for
+ * the plan's own. */
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream, size_t batch);
 
 #ifdef __cplusplus
 }

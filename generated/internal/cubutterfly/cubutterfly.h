@@ -206,8 +206,9 @@ CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipeline(cubutterflyDescriptor_
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor_t descriptor, const char* text);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name, int64_t value);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descriptor, const char* name, cubutterflyDataType_t type, uint32_t rank, const size_t* shape, const int64_t* strides);
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name, cubutterflyDataType_t* type, uint32_t* rank, size_t* shape);
-CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream);
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays, const double* scalars, void* workspace, size_t workspace_bytes, cudaStream_t stream, size_t batch);
 
 #ifdef __cplusplus
 }

@@ -65,6 +65,13 @@ cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descript
   });
 }
 
+cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor) {
+  return guard(__func__, [&] {
+    program_of(*NON_NULL(descriptor));
+    pipelines::checked_space_of(pipelines::Binding(descriptor->pipeline));
+  });
+}
+
 cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name,
                                                     cubutterflyDataType_t* type, uint32_t* rank,
                                                     size_t* shape) {
@@ -83,8 +90,10 @@ cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, cons
 
 cubutterflyStatus_t cubutterflyLaunchPipeline(cubutterflyPlan_t plan, const void* const* arrays,
                                               const double* scalars, void* workspace,
-                                              size_t workspace_bytes, cudaStream_t stream) {
+                                              size_t workspace_bytes, cudaStream_t stream,
+                                              size_t batch) {
   return guard(__func__, [&] {
-    NON_NULL(plan)->launch_pipeline(NON_NULL(arrays), scalars, workspace, workspace_bytes, stream);
+    NON_NULL(plan)->launch_pipeline(NON_NULL(arrays), scalars, workspace, workspace_bytes, stream,
+                                    batch);
   });
 }

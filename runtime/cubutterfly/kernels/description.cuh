@@ -171,6 +171,7 @@ struct Spectrum {
   u32 mirror = 0;           // a real signal's length: bins past half of it mirror those before
   u32 stride = 1;           // that many of the caller's spectra are interleaved
   bool programmed = false;  // a pipeline's formula stands for the product
+  u32 axis = 0;             // by which that formula knows the phase's axis
   Product product = Product::kPlain;
   u32 reversed_bits = 0;      // of the bins' order in the caller's spectra
   u64 pair_table = kNoTable;  // the powers of the root, for a product of pairs

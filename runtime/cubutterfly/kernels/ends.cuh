@@ -119,25 +119,34 @@ class Formulas<P, Output, true> {
   typename Ends::At at_;
 };
 
-// The step between a transform and its inverse, for the value at one bin of one transform.
+// The step between a transform and its inverse, for the value at one bin of one line of bins.
 template <class P, class Value>
-DEVICE Value step_between(const Arguments& arguments, u32 transform, i32 first, i32 further,
+DEVICE Value step_between(const Arguments& arguments, u32 line, i32 first, i32 further,
                           Value value) {
   const u32 bin = first + further;
   using Ends = typename P::Ends;
   constexpr u32 kGroup = P::Algebra::kElements, kParts = P::Algebra::kParts;
-  constexpr u32 kMirror = P::kPhase.spectrum.mirror;
+  constexpr u32 kMirror = P::kPhase.spectrum.mirror, kAxis = P::kPhase.spectrum.axis;
   constexpr bool kComplex = kParts != kGroup;
   const bool mirrored = kMirror != 0 && bin > kMirror / 2;
-  auto at = Ends::of_transform(transform);
-  at.inner[0] = (mirrored ? kMirror - bin : bin) * kGroup;
-  if (kMirror == 0) at.further = further * kGroup;
+  auto at = Ends::template of_line<kAxis>(line);
+  at.inner[kAxis] = (mirrored ? kMirror - bin : bin) * kGroup;
+  if (kMirror == 0 && kAxis == Ends::kLastAxis) at.further = further * kGroup;
   const typename Ends::Number sign = mirrored ? -1 : 1;
   Vector<typename Ends::Number, 2> y[kGroup];
 #pragma unroll
   for (u32 e = 0; e < kGroup; ++e)
     y[e] = {{value.part[e], kComplex ? sign * value.part[kParts - 1] : 0}};
-  Ends::template between<kGroup, false>(operands_of(arguments), at, y);
+  if constexpr (kAxis == Ends::kLastAxis) {
+    Ends::template between<kGroup, false>(operands_of(arguments), at, y);
+  } else {
+#pragma unroll
+    for (u32 e = 0; e < kGroup; ++e, ++at.inner[kAxis]) {
+      Vector<typename Ends::Number, 2> one[1] = {y[e]};
+      Ends::template between<1, false>(operands_of(arguments), at, one);
+      y[e] = one[0];
+    }
+  }
 #pragma unroll
   for (u32 e = 0; e < kGroup; ++e) value.part[e] = y[e].part[0];
   // A real signal's first and middle bins are real.

@@ -42,6 +42,7 @@ Binding::Binding(const Settings& settings) : program(*settings.program), sizes_(
     is_double |= type_of(given.type)->real->code == CUBUTTERFLY_DATA_FP64;
   }
   const std::vector<uint64_t> whole_batch = broadcast_batch(settings);
+  if (!whole_batch.empty()) first_batch = whole_batch.front();
   for (const Array& array : program.arrays) {
     GivenArray packed{default_type(array, settings)->code, whole_batch, {}};
     for (const Step extent : array.extents) {
@@ -158,6 +159,7 @@ BoundArray Binding::bind(const Array& array, const GivenArray& given,
                    std::vector<int64_t>(whole_batch.size() - lead)};
   bound.batch_strides.insert(bound.batch_strides.end(), strides.begin(), strides.begin() + lead);
   if (packed != 0) bound.lowest = -lowest * type.bytes, bound.end = (highest + 1) * type.bytes;
+  if (packed != 0 && !whole_batch.empty()) bound.entry_bytes = bound.batch_strides[0] * type.bytes;
   return bound;
 }
 

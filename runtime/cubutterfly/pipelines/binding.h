@@ -8,6 +8,12 @@ namespace cubutterfly::pipelines {
 
 using int128_t = __int128;
 
+inline constexpr int64_t kLargestInteger = int64_t{1} << 62;
+
+constexpr int128_t floor_quotient(int128_t a, int128_t b) {
+  return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}
+
 // Every value that an integer step can take, and perhaps more.
 struct Interval {
   int64_t least, most;
@@ -25,6 +31,16 @@ struct BoundArray {
   std::vector<int64_t> extents, strides;  // of the axes that the spec names
   std::vector<int64_t> batch_strides{};   // one for each of the binding's `batch`
   int64_t lowest = 0, end = 0;            // the bytes that it spans, from its pointer
+  int64_t entry_bytes = 0;                // a step along the caller's first batch axis
+
+  struct Span {
+    int64_t lowest, end;
+  };
+  // If the last of the entries along that axis are left out.
+  Span span_without(int64_t entries) const {
+    const int64_t bytes = entries * entry_bytes;
+    return bytes < 0 ? Span{lowest - bytes, end} : Span{lowest, end - bytes};
+  }
 };
 
 class Binding {
@@ -34,6 +50,7 @@ class Binding {
   const Program& program;
   std::vector<BoundArray> arrays;
   std::vector<int64_t> batch;  // its axes, merged where every array allows
+  uint64_t first_batch = 1;    // the count of the caller's first batch axis
   bool is_double = false;
 
   const Node& node(Step step) const { return program.nodes[step]; }
@@ -70,6 +87,9 @@ class Binding {
 
 // Refuses a program that could read or write outside an array.
 void prove_bounds(const Binding& binding);
+
+// Then refuses one that leaves an element unwritten, or writes it twice.
+void prove_coverage(const Binding& binding);
 
 // The steps that a write needs.
 std::vector<Step> steps_of(const Write& write);

@@ -161,18 +161,25 @@ class EndsWriter {
     return test + replace_values("load", at_end(0, running), program_.load);
   }
 
+  // The planner numbers the lines of bins along `Axis`: by row, then by the inner coordinates that
+  // are not transformed, and then by the bins of the other axes.
   std::string between() {
-    std::string inner = "0";
-    int64_t transforms = 1;
-    for (const Coordinate& each : std::span(space_.inner).subspan(1)) transforms *= each.counts[0];
-    for (int64_t below = transforms; const Coordinate& each : std::span(space_.inner).subspan(1)) {
-      inner += text(", i32(number / ", below /= each.counts[0], " % ", each.counts[0], ")");
-    }
+    std::string line =
+        "\n  template <u32 Axis>\n  static DEVICE At of_line(u32 number) {\n    At at{};\n";
+    const auto take = [&](size_t place, int64_t count) {
+      line += text("    if constexpr (Axis != ", place, ") at.inner[", place, "] = number % ",
+                   count, "u, number /= ", count, "u;\n");
+    };
+    for (size_t place = program_.axes.size(); place-- > 0;)
+      take(place, binding_.extent(program_.axes[place].between));
+    for (size_t place = space_.inner.size(); place-- > program_.axes.size();)
+      take(place, space_.inner[place].counts[0]);
     FormulaWriter body = at_end(0, program_.axes.back().between);
+    for (const Axis& axis : std::span(program_.axes).first(program_.axes.size() - 1))
+      body.name_index(axis.between, text("i", axis.loaded, "_"));
     body.has_value = true;
-    return text("\n  static DEVICE At of_transform(u32 number) { return {number / ", transforms,
-                ", {", inner, "}}; }\n",
-                replace_values("between", std::move(body), *program_.between));
+    return line + "    at.row = number;\n    return at;\n  }\n" +
+           replace_values("between", std::move(body), *program_.between);
   }
 
   std::string store() {

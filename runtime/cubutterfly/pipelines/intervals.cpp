@@ -7,12 +7,7 @@
 namespace cubutterfly::pipelines {
 namespace {
 
-constexpr int64_t kLargestInteger = int64_t{1} << 62;
 constexpr size_t kMostBoxes = 1 << 15;
-
-int128_t floor_quotient(int128_t a, int128_t b) {
-  return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
 
 Interval truth(bool must, bool can) { return {must, can}; }
 bool can_hold(Interval condition) { return condition.least != 0 || condition.most != 0; }
@@ -37,6 +32,7 @@ class Proof {
       if (node.op == "index" || (node.is_read() && node.is_integer))
         whole[step] = binding_.range(step);
     }
+    const std::vector<Step> own = binding_.ancestry({subscript_});
     std::vector<Box> open{whole};
     for (size_t count = 0; !open.empty(); ++count) {
       Box box = std::move(open.back()), known = box;
@@ -44,8 +40,12 @@ class Proof {
       if (!can_hold(binding_.range(element_.condition, known))) continue;
       const Interval range = narrowed(binding_.range(subscript_, known), element_.condition, known);
       if (range.least > range.most || (range.least >= 0 && range.most < extent_)) continue;
-      const auto widest = std::ranges::max_element(
-          box, {}, [](const auto& entry) { return entry.second.most - entry.second.least; });
+      // Cutting an index that only the condition uses would repeat the proof for each part.
+      const auto widest = std::ranges::max_element(box, {}, [&](const auto& entry) {
+        const auto& [step, values] = entry;
+        return std::pair(!values.is_point() && std::ranges::binary_search(own, step),
+                         values.most - values.least);
+      });
       if (widest == box.end() || widest->second.is_point()) fail(box, range);
       if (count == kMostBoxes) {
         binding_.refuse("cannot be shown to stay inside ", name(), " on axis ", axis_,

@@ -33,7 +33,7 @@ class WithReductions final : public Executable {
   }
   uint64_t table_bytes() const override { return transform_->table_bytes(); }
   bool is_one_kernel() const override { return false; }
-  bool is_resizable() const override { return false; }
+  bool is_resizable() const override { return transform_->is_resizable(); }
 
   std::vector<std::string_view> kernel_sources() const override {
     std::vector<std::string_view> sources = transform_->kernel_sources();
@@ -55,14 +55,20 @@ class WithReductions final : public Executable {
 
 }  // namespace
 
+Space checked_space_of(const Binding& binding) {
+  Space space = space_of(binding);
+  prove_bounds(binding);
+  prove_coverage(binding);
+  return space;
+}
+
 Pipeline::Pipeline(const Descriptor& descriptor, const cuda::Target& target, bool may_fuse)
     : program_(descriptor.pipeline.program), binding_(descriptor.pipeline) {
   if (descriptor.policy == CUBUTTERFLY_ALGORITHM_MEASURE) {
     throw Error(CUBUTTERFLY_STATUS_NOT_SUPPORTED,
                 "a pipeline cannot be measured; use the DEFAULT or EXPLICIT policy");
   }
-  const Space space = space_of(binding_);
-  prove_bounds(binding_);
+  const Space space = checked_space_of(binding_);
   if (const auto fused = may_fuse ? fused_space_of(binding_) : std::nullopt) {
     take(*fused, descriptor);
     const Candidates candidates(workload_, target);
@@ -82,6 +88,7 @@ Pipeline::Pipeline(const Descriptor& descriptor, const cuda::Target& target, boo
 void Pipeline::take(const Space& space, const Descriptor& given) {
   descriptor_ = describe(binding_, space, given);
   workload_ = check_workload(descriptor_);
+  is_resizable_ = !space.outer.empty() && space.outer.front().batch_axis == 0;
   ends_ = write_ends(binding_, space);
   streamed_bytes_ = streamed_bytes(binding_, space);
   std::vector<Step> stored;
@@ -111,10 +118,11 @@ std::unique_ptr<Executable> Pipeline::completed(std::unique_ptr<Executable> tran
         {.symbol = "reduce", .source = source, .threads = kReductionThreads});
     blocks.push_back(launch.blocks);
   }
-  schedule.launcher = [blocks](const Job& job, Queue& queue) {
+  schedule.launcher = [blocks, rows = descriptor_.layout->batches.front().count](const Job& job,
+                                                                                 Queue& queue) {
     Operands operands = *job.operands;
     for (size_t kernel = 0; kernel < blocks.size(); ++kernel)
-      queue.launch(kernel, blocks[kernel], &operands);
+      queue.launch(kernel, static_cast<uint32_t>(blocks[kernel] * job.batch / rows), &operands);
   };
   auto reductions = load_schedule(std::move(schedule), target);
   if (!reductions) fail_in_backend(target.device.name, " cannot place the kernels that reduce");
@@ -122,10 +130,10 @@ std::unique_ptr<Executable> Pipeline::completed(std::unique_ptr<Executable> tran
                                           temporary_bytes_);
 }
 
-Operands Pipeline::operands(const void* const* arrays, const double* scalars,
-                            void* workspace) const {
+Operands Pipeline::operands(const void* const* arrays, const double* scalars, void* workspace,
+                            uint64_t batch) const {
   Operands operands{};
-  std::ranges::copy(streamed_bytes_, operands.streamed_bytes);
+  const uint64_t dropped = binding_.first_batch - batch;
   std::ranges::copy(ends_.numbers, operands.numbers);
   require(scalars != nullptr || program_->scalars.empty(), "the scalars are null");
   for (size_t number = 0; number < program_->scalars.size(); ++number) {
@@ -137,14 +145,15 @@ Operands Pipeline::operands(const void* const* arrays, const double* scalars,
     const Array& array = program_->arrays[number];
     const BoundArray& bound = binding_.arrays[number];
     if (array.role == Role::kTemporary) break;
-    require(arrays[number] != nullptr || bound.end == 0, "the pointer of ", array.name, " is null");
+    const auto [lowest, end] = bound.span_without(dropped);
+    operands.streamed_bytes[number] = std::min<uint64_t>(streamed_bytes_[number], end);
+    require(arrays[number] != nullptr || end == 0, "the pointer of ", array.name, " is null");
     require(address(number) % bound.type->bytes == 0, "the pointer of ", array.name,
             " is not aligned to ", bound.type->bytes, " bytes");
-    for (size_t other = 0; array.role == Role::kOutput && bound.end != 0 && other < number;
-         ++other) {
-      const BoundArray& theirs = binding_.arrays[other];
-      require(theirs.end == 0 || address(number) + bound.end <= address(other) + theirs.lowest ||
-                  address(other) + theirs.end <= address(number) + bound.lowest,
+    for (size_t other = 0; array.role == Role::kOutput && end != 0 && other < number; ++other) {
+      const auto theirs = binding_.arrays[other].span_without(dropped);
+      require(theirs.end == 0 || address(number) + end <= address(other) + theirs.lowest ||
+                  address(other) + theirs.end <= address(number) + lowest,
               array.name, " overlaps ", program_->arrays[other].name);
     }
     operands.arrays[number] = const_cast<void*>(arrays[number]);

@@ -7,6 +7,9 @@
 
 namespace cubutterfly::pipelines {
 
+// Refuses a program that could leave its arrays, or not write each element once.
+Space checked_space_of(const Binding& binding);
+
 class Pipeline {
  public:
   // Its reductions run in the transform's kernel if that can be, under the descriptor's policy.
@@ -16,12 +19,17 @@ class Pipeline {
   const Descriptor& descriptor() const { return descriptor_; }
   const Workload& workload() const { return workload_; }
 
+  // Whether the transforms are numbered with the first batch axis slowest, so that a launch with a
+  // smaller batch runs the first of them.
+  bool is_resizable() const { return is_resizable_; }
+
   // Adds the reductions that have kernels of their own, and their temporaries.
   std::unique_ptr<Executable> completed(std::unique_ptr<Executable> transform,
                                         const cuda::Target& target) const;
 
   // Refuses pointers that are null, misaligned or overlap.
-  Operands operands(const void* const* arrays, const double* scalars, void* workspace) const;
+  Operands operands(const void* const* arrays, const double* scalars, void* workspace,
+                    uint64_t batch) const;
 
  private:
   void take(const Space& space, const Descriptor& given);
@@ -34,6 +42,7 @@ class Pipeline {
   std::vector<uint64_t> streamed_bytes_;
   std::map<size_t, uint64_t> temporaries_;  // their offsets in the workspace
   uint64_t temporary_bytes_ = 0;
+  bool is_resizable_ = false;
 };
 
 }  // namespace cubutterfly::pipelines

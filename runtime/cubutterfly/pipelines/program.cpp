@@ -240,8 +240,7 @@ class Parser {
     expect(program_.axes.size() <= kMaxRank && program_.rows.size() <= kMaxRank &&
                program_.scalars.size() <= kMaxScalars,
            "there are too many axes, rows or scalars");
-    expect(!program_.between || (program_.axes.size() == 1 && !program_.inverse),
-           "`between` needs one axis, and a forward transform");
+    expect(!program_.between || !program_.inverse, "`between` needs a forward transform");
     for (const Node& node : program_.nodes) {
       if (!node.is_read()) continue;
       const Element element = program_.element_of(node);

@@ -87,7 +87,7 @@ class Step {
     if (!workload.input().programmed) {
       arguments_.prefetch = plan_prefetch(workload, kernel);
     } else if (kernel.prefetches && budget.chunk == workload.batch().count) {
-      streamed_bytes_ = workload.ends->streamed_bytes;
+      streamed_bytes_ = divide_up(workload.ends->streamed_bytes, budget.chunk);
     }
     for (const Pass& pass : kernel.passes) add_phase(design, pass, budget);
   }
@@ -121,11 +121,11 @@ class Step {
         trails_ ? phases * (u64{arguments.groups} * tiles_ + (phases - 1) * arguments.lag)
                 : divide_up(arguments.phases[0].lanes, group_lanes_) * cluster_;
     arguments.blocks = 0;
-    if (streamed_bytes_ > kLeastPrefetchDistance) {
+    if (const u64 streamed = streamed_bytes_ * job.batch; streamed > kLeastPrefetchDistance) {
       arguments.blocks = static_cast<u32>(blocks);
       arguments.block_share = ~u64{0} / blocks;
-      arguments.blocks_ahead = static_cast<u32>(
-          std::max(kPrefetchBlocks, blocks * kLeastPrefetchDistance / streamed_bytes_));
+      arguments.blocks_ahead =
+          static_cast<u32>(std::max(kPrefetchBlocks, blocks * kLeastPrefetchDistance / streamed));
     }
     queue.launch(kernel, static_cast<u32>(std::min<u64>(blocks, most_blocks_)), &arguments, scales);
   }
@@ -186,7 +186,7 @@ class Step {
   bool trails_, primes_take_turns_;
   u32 groups_, tiles_, cluster_, group_lanes_, most_blocks_;
   double scale_;
-  u64 streamed_bytes_ = 0;
+  u64 streamed_bytes_ = 0;  // for each entry of the batch
 };
 
 }  // namespace

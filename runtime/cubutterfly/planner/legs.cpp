@@ -104,7 +104,8 @@ class Cutter {
   // The output holds the values between the legs if it can, and scratch memory otherwise.
   void place_between() {
     const StorageInfo &type = *whole_.between, &output = *whole_.output().type;
-    bool fits = can_hold(output, type) && output.kind == type.kind && !whole_.real_signal;
+    bool fits = can_hold(output, type) && output.kind == type.kind && !whole_.real_signal &&
+                !whole_.output().programmed;
     std::vector<Run> runs = runs_of(whole_, 0);
     for (size_t index = 0; index < whole_.rank(); ++index) {
       const auto [before, after] = whole_.axes[index].stored;
@@ -131,6 +132,7 @@ class Cutter {
     for (const int end : kEnds) {
       if (is_callers[end]) continue;
       leg.sides[end].type = whole_.between;
+      leg.sides[end].programmed = false;
       auto stride = strides_.begin();
       for (BatchAxis& axis : leg.batches) axis.strides[end] = *stride++;
       for (TransformAxis& axis : leg.axes) axis.strides[end] = *stride++;

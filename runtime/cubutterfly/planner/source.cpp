@@ -104,7 +104,7 @@ std::string spell(const Access& value) {
 
 std::string spell(const Spectrum& value) {
   return Members(value) MEMBER(table) MEMBER(prefix_step) MEMBER(element_step) MEMBER(length)
-      MEMBER(mirror) MEMBER(stride) MEMBER(programmed) MEMBER(product) MEMBER(reversed_bits) MEMBER(pair_table);
+      MEMBER(mirror) MEMBER(stride) MEMBER(programmed) MEMBER(axis) MEMBER(product) MEMBER(reversed_bits) MEMBER(pair_table);
 }
 
 std::string spell(const Mirror& value) {

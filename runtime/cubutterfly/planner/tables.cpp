@@ -492,7 +492,8 @@ void describe_spectra(const Design& design, Pass& pass) {
                                                          : bins,
                          .mirror = halved ? bins : 0,
                          .stride = static_cast<u32>(workload.bin_stride),
-                         .programmed = workload.ends != nullptr};
+                         .programmed = workload.ends != nullptr,
+                         .axis = pass.axis.given->number};
 }
 
 Tables build_fourier_tables(Design& design) {

@@ -28,7 +28,7 @@ _EXCEPTIONS: dict[int, type[Exception]] = {
 _LAUNCH = (
     "int(*)(void*, uintptr_t, uintptr_t*, uintptr_t, uintptr_t, size_t, uintptr_t, double, size_t)"
 )
-_LAUNCH_PIPELINE = "int(*)(void*, uintptr_t*, double*, uintptr_t, size_t, uintptr_t)"
+_LAUNCH_PIPELINE = "int(*)(void*, uintptr_t*, double*, uintptr_t, size_t, uintptr_t, size_t)"
 NO_OPERANDS = ffi.NULL
 
 
@@ -106,13 +106,24 @@ def make_any_plan() -> None:
         _call("DestroyPlan", _result("CreatePlan", "cubutterflyPlan_t", *_begin()))
 
 
+def check_pipeline(workload: PipelineWorkload) -> None:
+    """Raises the ValueError that a plan would, for its arrays and index maps. Needs no GPU."""
+    descriptor = _new_descriptor()
+    _describe_pipeline(descriptor, workload)
+    _call("CheckPipeline", descriptor)
+
+
 def _begin() -> tuple[Any, Any]:
     """A new handle and descriptor."""
     library = _library()
     _preload("nvrtc")
     handle = ffi.gc(_result("Create", "cubutterflyHandle_t"), library.cubutterflyDestroy)
+    return handle, _new_descriptor()
+
+
+def _new_descriptor() -> Any:
     descriptor = _result("CreateDescriptor", "cubutterflyDescriptor_t")
-    return handle, ffi.gc(descriptor, library.cubutterflyDestroyDescriptor)
+    return ffi.gc(descriptor, _library().cubutterflyDestroyDescriptor)
 
 
 def _describe(descriptor: Any, workload: Workload) -> None:

@@ -146,6 +146,6 @@ def _view(shape: Sequence[int], strides: Sequence[int], dtype: str) -> View:
 def _launch(
     plan: LibraryPlan, addresses: list[int], scalars: Sequence[float], workspace: int, stream: int
 ) -> None:
-    size = plan.workspace_bytes
-    if status := plan.launch_pipeline(plan.pointer, addresses, scalars, workspace, size, stream):
+    size, launch = plan.workspace_bytes, plan.launch_pipeline
+    if status := launch(plan.pointer, addresses, scalars, workspace, size, stream, 0):
         raise_for(status)

@@ -37,6 +37,14 @@ def test_ops_that_no_built_in_resembles(path, random, assert_close):
     peaks = ops.phase_correlation(np.roll(signal, 5, -1), np.fft.rfft(signal))
     assert peaks.argmax(-1).tolist() == [5, 5]
 
+    image = random(2, 6, 8, dtype=np.float32)
+    peaks = ops.image_shift(np.roll(image, (2, 5), (1, 2))[..., None], np.fft.rfft2(image))
+    assert peaks.reshape(2, -1).argmax(-1).tolist() == [2 * 8 + 5] * 2
+
+    wave = np.exp(2j * np.pi * np.tensordot([1 / 4, -2 / 6, 0], np.indices((4, 6, 5)), 1))
+    solution = ops.poisson((wave + 3).astype(np.complex64))
+    assert np.allclose(solution, wave / (-4 * np.pi**2 * 5), rtol=1e-4)
+
     # Frames of a constant are alike, and the first coefficient is a sum of cosines.
     first = np.cos(np.pi / 6 * (np.arange(12) + 3.5) * 0.5).sum()
     assert np.allclose(ops.mdct(np.ones((2, 50), np.float32), m=6)[..., 0], first, rtol=1e-5)
@@ -115,6 +123,10 @@ def test_bounds_are_proved_at_the_sizes_of_each_call(changed):
         (
             {"outputs": '{ a = "real[..., 22, 9]" }', "store": '"if abs(y) > 1: a[t, k] = 1"'},
             r"store: where `a` is written depends on the data",
+        ),
+        (
+            {"outputs": '{ a = "real[..., 22, 8] "}', "store": '"if k < n / 2: a[t, k] = 1"'},
+            r"store: where `a` is written depends on how reals round\n.*`2 \* k < n`",
         ),
     ],
 )
