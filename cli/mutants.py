@@ -1,7 +1,6 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +12,8 @@ from opwright.harness import libraries
 from opwright.harness.console import open_console
 from opwright.harness.mutants.campaign import Fate, Target, Trial, run_campaign, update_record
 from opwright.harness.mutants.emitters import Emitters
-from opwright.harness.mutants.kernels import Kernels
+from opwright.harness.mutants.kernels import Fields, Kernels
+from opwright.harness.mutants.pipelines import Pipelines
 from opwright.harness.mutants.planner import Planner
 from opwright.harness.runner import usable_cores
 from opwright.harness.simulators import gpu as simulator
@@ -21,6 +21,8 @@ from opwright.harness.simulators import gpu as simulator
 
 class Part(StrEnum):
     KERNELS = "kernels"
+    FIELDS = "fields"
+    PIPELINES = "pipelines"
     PLANNER = "planner"
     EMITTERS = "emitters"
 
@@ -38,30 +40,32 @@ def mutants(
     os.environ.update(simulator.environment())  # even beside a real GPU
     console, chosen = open_console(), libraries.choose(library or ())
     trials: list[Trial] = []
+    counts: Counter[tuple[str, Fate]] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        targets: list[Target] = [kind(Path(scratch)) for kind in (Kernels, Planner, Emitters)]
-        plantable = {fault.key for target in targets for fault in target.faults()}
+        kinds = (Kernels, Fields, Pipelines, Planner, Emitters)
+        targets: list[Target] = [kind(Path(scratch), workers) for kind in kinds]
+        # Finding all of the pipelines' faults means running them, so none of those is recorded.
+        lasting = (target for target in targets if not isinstance(target, Pipelines))
+        plantable = {fault.key for target in lasting for fault in target.faults(0) if record}
         for target in (target for target in targets if target.library in chosen):
-            if part and target.name not in part:
+            if (part and target.name not in part) or (quick and isinstance(target, Pipelines)):
                 continue
             for trial in run_campaign(target, count, seed, quick, workers):
                 trials.append(trial)
+                counts[target.name, trial.fate] += 1
                 fault = trial.fault
                 console.print(f"{trial.fate}: {fault.rule} at {fault.path.name}:{fault.line}")
                 if trial.fate is Fate.SURVIVED:
                     console.print(f"  {fault.key}", soft_wrap=True)
                 if record:
                     update_record(trials, plantable)
-    console.print(_table(trials))
+    console.print(_table(counts))
     if not trials or any(trial.fate is Fate.SURVIVED for trial in trials):
         raise typer.Exit(1)
 
 
-def _table(trials: Sequence[Trial]) -> Table:
-    counts = Counter((trial.fault.rule, trial.fate) for trial in trials)
-    table = Table("fault", *Fate)
-    for rule in sorted({rule for rule, _ in counts}):
-        table.add_row(rule, *(str(counts[rule, fate]) for fate in Fate))
-    table.add_section()
-    table.add_row("all", *(str(sum(trial.fate is fate for trial in trials)) for fate in Fate))
+def _table(counts: Counter[tuple[str, Fate]]) -> Table:
+    table = Table("part", *Fate)
+    for part in dict.fromkeys(part for part, _ in counts):
+        table.add_row(part, *(str(counts[part, fate]) for fate in Fate))
     return table

@@ -60,9 +60,9 @@ def suites(selection: Selection) -> list[Suite]:
     return [*planner.case_suites(), *planner.other_suites()]
 
 
-def case_suites(selection: Selection, run: Check | None = None) -> list[Suite]:
-    """The cases that are checked against NumPy, or with `run` in place of the check."""
-    return list(_Planner(load_manifest(paths.GENERATED), selection).case_suites(run))
+def case_suites(selection: Selection) -> list[Suite]:
+    """The cases that are checked against NumPy."""
+    return list(_Planner(load_manifest(paths.GENERATED), selection).case_suites())
 
 
 def variations(case: Case) -> list[Case]:
@@ -102,10 +102,10 @@ class _Planner:
             profiles=[] if self.hardware else list(simulator.profiles()),
         )
 
-    def case_suites(self, run: Check | None = None) -> Iterator[Suite]:
+    def case_suites(self) -> Iterator[Suite]:
         named = bool(self.selection.cases)
         backend = self.hardware.name if self.hardware else "GPU simulator"
-        run = run or partial(_check, seed=self.selection.seed, vary=not named)
+        run = partial(_check, seed=self.selection.seed, vary=not named)
         jobs = self._jobs(self.groups, run)
         yield replace(self._suite(backend, jobs.pop("", [])), must_reach=self._required())
         for profile, members in jobs.items():
@@ -186,6 +186,7 @@ def _first_legal(candidates: Candidates, run: Check) -> Iterator[Result | Subjec
     for case in candidates:
         yield case.subject
         if not case.variant or case.variant in legal(replace(case, variant="")) or _composes(case):
+            yield case.subject  # what happens from here on is this case's own doing
             yield from run(case)
             return
 

@@ -12,7 +12,7 @@ from typing import Protocol
 import tomli
 
 from opwright.generator import files
-from opwright.harness.mutants.faults import Fault, spread
+from opwright.harness.mutants.faults import Fault
 from opwright.harness.results import FORMAT_VERSION, Result, Subject, failures
 from opwright.harness.runner import run_suites
 from opwright.harness.suites import Selection, SelectionError, Suite
@@ -33,7 +33,8 @@ class Target(Protocol):
     compiles_late: bool
     """Its text is compiled as a case runs, so a compiler's refusal there is no catch."""
 
-    def faults(self) -> Iterable[Fault]: ...
+    def faults(self, seed: int) -> Iterable[Fault]:
+        """In an order whose every beginning is a fair sample."""
 
     def prepare(self, faults: Sequence[Fault]) -> Set[Fault]:
         """Called once, with every fault that may be planted. Gives those that do not compile."""
@@ -72,7 +73,7 @@ def run_campaign(
 ) -> Iterator[Trial]:
     """Tries `count` faults; if `recorded`, only those whose recorded check still reaches them."""
     witnesses = {key: Subject(*names) for key, names in _read_record().items()}
-    faults: Iterable[Fault] = spread(target.faults(), seed)
+    faults = target.faults(seed)
     if recorded:
         faults = (f for f in faults if f.key in witnesses and target.reaches(witnesses[f.key], f))
     chosen = list(itertools.islice(faults, count))

@@ -11,7 +11,7 @@ from pathlib import Path
 from opwright import paths
 from opwright.generator import home
 from opwright.harness.libraries import LIBRARIES
-from opwright.harness.mutants.faults import Fault, Rule, find_faults
+from opwright.harness.mutants.faults import Fault, Rule, find_faults, spread
 from opwright.harness.results import Subject
 from opwright.harness.suites import Selection, Suite
 
@@ -67,11 +67,14 @@ class Emitters:
     library = "ane"
     compiles_late = False
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, workers: int) -> None:
         self._home = scratch / "libane"
         self._numbers: dict[Fault | None, int] = {None: 0}
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, seed: int) -> list[Fault]:
+        return spread(self._switchable_faults(), seed)
+
+    def _switchable_faults(self) -> Iterator[Fault]:
         for name, suffix, rules in _PLACES:
             for fault in find_faults(paths.GENERATED / "ane" / name, rules):
                 if fault.definition.endswith(suffix) and _VALUE.fullmatch(fault.original):

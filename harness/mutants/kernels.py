@@ -1,23 +1,19 @@
-"""Faults in the CUDA kernels. The simulator compiles them from a scratch copy of one header."""
+"""Faults in the CUDA headers, written or generated. The simulator compiles each as a case runs."""
 
-import re
-import subprocess
 import tempfile
 import threading
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from fnmatch import fnmatch
+from functools import cache, partial
 from pathlib import Path
 
 from opwright.harness.butterfly import conformance
-from opwright.harness.butterfly.case import Case
-from opwright.harness.butterfly.plans import Plan
-from opwright.harness.mutants.faults import Fault, Rule, find_faults
-from opwright.harness.results import Outcome, Result, Subject
-from opwright.harness.runner import run_suites, usable_cores
+from opwright.harness.mutants import compiles
+from opwright.harness.mutants.faults import Fault, Rule, find_faults, spread
+from opwright.harness.mutants.survey import Visit, simulated_suites, survey
+from opwright.harness.results import Subject
 from opwright.harness.simulators import gpu as simulator
-from opwright.harness.simulators import native
 from opwright.harness.suites import Selection, Suite
 
 _OPERAND = r"[a-z]\w*(?:\[\w+\])?(?:\.part\[\w+\])?"
@@ -36,87 +32,86 @@ _RULES = (
     Rule("dropped step", rf"^( *if (?:constexpr )?{_CONDITION}) (?!return \S)[^{{]*;$", r"\1 {}"),
     Rule("wrong constant", r"\b0\.\d{8,}", lambda match: repr(float(match[0]) * 1.0001)),
 )
+_LIMB_RULES = (
+    Rule("wrong limb", r"\b0x[\da-f]{7,}\b", lambda match: hex(int(match[0], 16) ^ 2)),
+    Rule("dropped carry", r" [-+] (?:carry|borrow)\b", ""),
+)
+_FIELD_HEADERS = ("field_*", "*residue*", "goldilocks*", "limbs*")
 _MOST_SUSPECTS = 60
-
-Line = tuple[str, int]
+_SURVEYING = threading.Lock()
 
 
 class Kernels:
     name = "kernels"
     library = "cubutterfly"
     compiles_late = True
+    rules: Sequence[Rule] = _RULES
 
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-        self._compilers: dict[Line, list[Subject]] | None = None
-        self._mapping = threading.Lock()
+    def __init__(self, scratch: Path, workers: int) -> None:
+        self._scratch, self._workers = scratch, workers
 
-    def faults(self) -> Iterator[Fault]:
-        for folder in conformance.kernel_folders():
-            for path in sorted(folder.glob("*.cuh")):
-                if not (simulator.TWIN / path.name).exists():  # or the simulator would not run it
-                    yield from find_faults(path, _RULES)
+    def owns(self, header: str) -> bool:
+        return not any(fnmatch(header, pattern) for pattern in _FIELD_HEADERS)
+
+    def faults(self, seed: int) -> list[Fault]:
+        headers = (path for each in conformance.kernel_folders() for path in each.glob("*.cuh"))
+        # The simulator runs its twin's headers in place of the hardware's.
+        run = (path for path in sorted(headers) if not (simulator.TWIN / path.name).exists())
+        found = (find_faults(path, self.rules) for path in run if self.owns(path.name))
+        return spread((fault for each in found for fault in each), seed)
 
     def prepare(self, faults: Sequence[Fault]) -> set[Fault]:
         return set()
 
     def plant(self, fault: Fault | None) -> Mapping[str, str]:
-        if not fault:
-            return {}
-        folder = Path(tempfile.mkdtemp(dir=self._scratch))
-        lines = fault.path.read_text(encoding="utf-8").splitlines()
-        lines[fault.line - 1] = fault.mutated
-        (folder / fault.path.name).write_text("\n".join([*lines, ""]), encoding="utf-8")
-        cache = tempfile.mkdtemp(dir=self._scratch)
-        return {"OPWRIGHT_GPU_HEADERS": str(folder), "CUBUTTERFLY_KERNEL_CACHE": cache}
+        return compiles.planting(fault, fault.path.name, self._scratch) if fault else {}
 
     def suites(self, subject: Subject) -> Sequence[Suite]:
-        return conformance.case_suites(Selection.of(subject))
+        return simulated_suites(Selection.of(subject))
 
     def reaches(self, subject: Subject, fault: Fault) -> bool:
-        return bool(_compilers_of(fault, _map_lines(Selection.of(subject))))
+        empty_cache = Path(tempfile.mkdtemp(dir=self._scratch))
+        visits = _survey(Selection.of(subject), empty_cache, self._scratch, 1)
+        return any(_compilers_of(fault, visits))
 
     def suspects(self, fault: Fault) -> list[Subject]:
-        """The default run's cases that compile the line."""
-        with self._mapping:
-            if self._compilers is None:
-                self._compilers = _map_lines(Selection())
-        subjects = _compilers_of(fault, self._compilers)
-        # Cases that differ only after their shape often share kernels, so they stay together.
-        salted = {s: f"{fault.key} {s.op} {s.variant} {s.case.split()[:2]}" for s in subjects}
-        return sorted(subjects, key=lambda s: zlib.crc32(salted[s].encode()))[:_MOST_SUSPECTS]
+        """A sample of the default run's cases that compile the line."""
+        with _SURVEYING:
+            visits = _survey(Selection(), self._scratch / "kernels", self._scratch, self._workers)
+        found = list(_compilers_of(fault, visits))
+        # A line with no code after it, such as a constant's, could bear on any kernel.
+        found = found or visits
+
+        def draw(visit: Visit) -> int:
+            """Cases that differ only after their shape share kernels, so they stay together."""
+            case = visit.subject
+            return zlib.crc32(
+                f"{fault.key} {case.op} {case.variant} {case.case.split()[:2]}".encode()
+            )
+
+        return [visit.subject for visit in sorted(found, key=draw)[:_MOST_SUSPECTS]]
 
 
-def _compilers_of(fault: Fault, compilers: Mapping[Line, list[Subject]]) -> list[Subject]:
-    """A line that leaves no code, such as a constant's, goes with the next one that does."""
-    following = ((fault.path.name, fault.line + step) for step in range(200))
-    return next(filter(None, map(compilers.get, following)), [])
+class Fields(Kernels):
+    """The headers of modular arithmetic, with the constants that fields' specs generate."""
+
+    name = "fields"
+    rules = (*_RULES, *_LIMB_RULES)
+
+    def owns(self, header: str) -> bool:
+        return not super().owns(header)
 
 
-def _map_lines(selection: Selection) -> dict[Line, list[Subject]]:
-    suites = conformance.case_suites(selection, _compiled_lines)
-    results = run_suites({Kernels.library: suites}, Selection(), usable_cores())
-    compilers = defaultdict(list)
-    for result in (result for result in results if result.outcome is Outcome.COMPILED):
-        for name, _, number in (word.partition(":") for word in result.detail.split()):
-            compilers[name, int(number)].append(result.subject)
-    return compilers
+@cache
+def _survey(selection: Selection, kernel_cache: Path, scratch: Path, workers: int) -> list[Visit]:
+    probe = partial(compiles.CompiledLines, scratch)
+    environment = compiles.watching(kernel_cache, scratch)
+    return survey(simulated_suites(selection), probe, environment, workers)
 
 
-def _compiled_lines(case: Case) -> Iterator[Result]:
-    """Reads which lines a plan's kernels instantiate from the compiler's debugging directives."""
-    with Plan(case) as plan:
-        sources = plan.kernel_sources()
-    lines = set()
-    with tempfile.TemporaryDirectory() as scratch:
-        for folder in (*conformance.kernel_folders(), simulator.TWIN):
-            for header in folder.iterdir():
-                (Path(scratch) / header.name).write_bytes(header.read_bytes())
-        command = [*native.compiler(), "-std=c++20", "-O0", "-g1", "-S", "-o-", "-xc++", "-I.", "-"]
-        for source in sources:
-            assembly = subprocess.check_output(command, input=source, cwd=scratch, text=True)
-            files = dict(re.findall(r'\.file\s+(\d+) .*?([\w.]+)"(?: md5.*)?$', assembly, re.M))
-            places = set(re.findall(r"\.loc\s+(\d+) (\d+)", assembly))
-            lines |= {f"{files[file]}:{line}" for file, line in places if file in files}
-    result = Result(case.subject, Outcome.COMPILED, " ".join(lines))
-    yield from (replace(result, subject=each.subject) for each in conformance.variations(case))
+def _compilers_of(fault: Fault, visits: Sequence[Visit]) -> Iterator[Visit]:
+    """A line that leaves no code goes with the next one that does."""
+    for line in range(fault.line, fault.line + 200):
+        if found := [visit for visit in visits if f"{fault.path.name}:{line}" in visit.places]:
+            yield from found
+            return

@@ -1,19 +1,22 @@
 """Faults in libcubutterfly's planner: its strides, digits, tables and launches.
 
-One scratch build holds them all, and an environment variable switches one on. Nearly every plan
-runs nearly every line, so each fault meets the whole default run.
+One scratch build holds them all, and an environment variable switches one on. Each switch also
+notes that it was passed, so a fault meets only the cases that run its line.
 """
 
+import ctypes
 import re
 import shutil
 import subprocess
+import threading
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from opwright import paths
 from opwright.generator import home
-from opwright.harness.butterfly import conformance
-from opwright.harness.mutants.faults import Fault, Rule, find_faults
+from opwright.harness.mutants.faults import Fault, Rule, find_faults, spread
+from opwright.harness.mutants.survey import Visit, simulated_suites, survey
 from opwright.harness.results import Subject
 from opwright.harness.simulators import native
 from opwright.harness.suites import Selection, Suite
@@ -42,11 +45,16 @@ _DECLARATION = re.compile(r"( +(?:const )?[\w:<>]+ \w+ = )((?![{[])(?:(?!, \w+ =
 _CONDITION = re.compile(r"( +(?:\} else )?if \()(.*)(\) \{)")
 _STATEMENT = re.compile(r" +(?:return |if \(|(?![\w:<>, ]+[&*]? \w)).*;")
 _SWITCH = """#include <cstdlib>
-inline int planted_fault() {
-  static const int number = std::atoi(std::getenv("OPWRIGHT_FAULT"));
-  return number;
+extern "C" {
+inline __attribute__((visibility("default"))) char cubutterflyPassedSwitches[%d];
+}
+inline bool is_planted(int number) {
+  static const int planted = std::atoi(std::getenv("OPWRIGHT_FAULT"));
+  cubutterflyPassedSwitches[number] = 1;
+  return number == planted;
 }
 """
+_MOST_SUSPECTS = 200
 
 
 class Planner:
@@ -54,11 +62,19 @@ class Planner:
     library = "cubutterfly"
     compiles_late = False
 
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, workers: int) -> None:
         self._home = scratch / self.name
+        self._kernel_cache = scratch / "kernels"
+        self._workers = workers
         self._numbers: dict[Fault | None, int] = {None: 0}
+        self._switches = 0
+        self._visits: list[Visit] = []
+        self._surveying = threading.Lock()
 
-    def faults(self) -> Iterator[Fault]:
+    def faults(self, seed: int) -> list[Fault]:
+        return spread(self._switchable_faults(), seed)
+
+    def _switchable_faults(self) -> Iterator[Fault]:
         found = (path for name in _FILES for path in (paths.SOURCE / _RUNTIME).glob(name))
         for path in sorted(path for path in found if path.name not in _SPEED_FILES):
             lines = path.read_text(encoding="utf-8").splitlines()
@@ -75,7 +91,8 @@ class Planner:
         shutil.copytree(paths.SOURCE / "runtime", source / "runtime", ignore=ignored)
         shutil.copy(paths.SOURCE / "CMakeLists.txt", source)
         (self._home / "generated").symlink_to(paths.GENERATED)
-        (switch := self._home / "switch.h").write_text(_SWITCH)
+        self._switches = len(faults) + 1
+        (switch := self._home / "switch.h").write_text(_SWITCH % self._switches)
         stillborn = set()
         for number, fault in enumerate(faults, 1):
             path = source / fault.path.relative_to(paths.SOURCE)
@@ -91,17 +108,42 @@ class Planner:
         return stillborn
 
     def plant(self, fault: Fault | None) -> Mapping[str, str]:
-        folder = str(self._home / "build" / "lib")
-        return {"OPWRIGHT_LIBRARY_DIR": folder, "OPWRIGHT_FAULT": str(self._numbers[fault])}
+        return {
+            "OPWRIGHT_LIBRARY_DIR": str(self._home / "build" / "lib"),
+            "OPWRIGHT_FAULT": str(self._numbers[fault]),
+            "CUBUTTERFLY_KERNEL_CACHE": str(self._kernel_cache),
+        }
 
     def suites(self, subject: Subject) -> Sequence[Suite]:
-        return conformance.case_suites(Selection.of(subject))
+        return simulated_suites(Selection.of(subject))
 
     def reaches(self, subject: Subject, fault: Fault) -> bool:
         return True  # if its case no longer catches it, the default run is searched
 
     def suspects(self, fault: Fault) -> list[Subject]:
-        return [Subject("")]
+        """The quickest of the default run's cases that pass the fault's switch."""
+        with self._surveying:
+            if not self._visits:
+                suites, probe = simulated_suites(Selection()), partial(_Passed, self._switches)
+                self._visits = survey(suites, probe, self.plant(None), self._workers)
+        found = [visit for visit in self._visits if str(self._numbers[fault]) in visit.places]
+        found.sort(key=lambda visit: visit.seconds)
+        return [visit.subject for visit in found[:_MOST_SUSPECTS]]
+
+
+class _Passed:
+    """A probe for the numbers of the switches that were passed."""
+
+    def __init__(self, count: int) -> None:
+        library = ctypes.CDLL(str(paths.library_path("cubutterfly")))
+        self._marks = (ctypes.c_ubyte * count).in_dll(library, "cubutterflyPassedSwitches")
+        self.start_case()
+
+    def start_case(self) -> None:
+        ctypes.memset(self._marks, 0, len(self._marks))
+
+    def places(self) -> Iterator[str]:
+        return (str(number) for number, mark in enumerate(self._marks) if mark)
 
 
 def _switched(fault: Fault, present: str, number: int) -> str:
@@ -109,7 +151,7 @@ def _switched(fault: Fault, present: str, number: int) -> str:
 
     `present` is the line as it stands, which may have another fault's switch already.
     """
-    test = f"planted_fault() == {number}"
+    test = f"is_planted({number})"
     texts = [text.partition("//")[0].rstrip() for text in (fault.original, fault.mutated, present)]
     for form in (_DECLARATION, _CONDITION):
         original, faulty, now = map(form.fullmatch, texts)

@@ -22,10 +22,13 @@ namespace {
 
 std::atomic<int64_t> compilations;
 
-// Leaves kernel.so in the folder if it succeeds, and its messages in `log`.
+// Leaves kernel.so in the folder if it succeeds, and its messages in `log`. `make mutants` names a
+// script that is given the command, to plant a fault first or to read the result.
 void run_compiler(const std::string& folder, std::span<const char* const> options) {
   std::vector<const char*> words{
-      "sh", "-c", "cd \"$0\" && " COMPILE_COMMAND " \"$@\" kernel.cpp -o kernel.so >log 2>&1",
+      "sh", "-c",
+      "cd \"$0\" && ${OPWRIGHT_GPU_LAUNCHER:+sh \"$OPWRIGHT_GPU_LAUNCHER\"} " COMPILE_COMMAND
+      " \"$@\" kernel.cpp -o kernel.so >log 2>&1",
       folder.c_str()};
   for (const char* option : options) {
     if (std::string_view(option).starts_with("-D")) words.push_back(option);
@@ -79,11 +82,6 @@ EXPORT nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
   ++compilations;
   const gpusim::ScratchFolder folder;
   for (const auto& [name, text] : program->files) folder.write(name, text);
-  // `make mutants` plants its faults in copies of the headers.
-  if (const char* copies = std::getenv("OPWRIGHT_GPU_HEADERS")) {
-    using enum std::filesystem::copy_options;
-    std::filesystem::copy(copies, folder.path(), recursive | overwrite_existing);
-  }
   run_compiler(folder.path(), std::span(options, option_count));
   program->log = folder.read("log");
   const std::string library = folder.read("kernel.so");
