@@ -421,9 +421,33 @@ mil::Value relu_mil(mil::Fragment& mil, [[maybe_unused]] std::span<const double>
 
 /* The hyperbolic tangent. */
 mil::Value tanh_mil(mil::Fragment& mil, [[maybe_unused]] std::span<const double> scalars) {
+  const double k2 = -2.0;
+  const double k6 = 1.0;
+  const double k10 = 0.25;
+  const double k13 = -1.0;
+  const double k14 = 3.0;
+  const double k15 = k13 / k14;
+  const double k16 = 0.1225;
+  const double k21 = 0.0;
   const auto v0 = mil.input(0);
-  const auto v1 = mil.apply("tanh", {{"x", v0}});
-  return v1;
+  const auto v1 = mil.apply("mul", {{"x", v0}, {"y", v0}});
+  const auto v3 = mil.apply("abs", {{"x", v0}});
+  const auto v4 = mil.apply("mul", {{"x", mil.scalar(k2)}, {"y", v3}});
+  const auto v5 = mil.apply("exp", {{"x", v4}});
+  const auto v7 = mil.apply("sub", {{"x", mil.scalar(k6)}, {"y", v5}});
+  const auto v8 = mil.apply("add", {{"x", mil.scalar(k6)}, {"y", v5}});
+  const auto v9 = mil.apply("real_div", {{"x", v7}, {"y", v8}});
+  const auto v11 = mil.compare("less", {{"x", v1}, {"y", mil.scalar(k10)}});
+  const auto v12 = mil.apply("mul", {{"x", v0}, {"y", v1}});
+  const auto v17 = mil.apply("mul", {{"x", v1}, {"y", mil.scalar(k16)}});
+  const auto v18 = mil.apply("add", {{"x", mil.scalar(k15)}, {"y", v17}});
+  const auto v19 = mil.apply("mul", {{"x", v12}, {"y", v18}});
+  const auto v20 = mil.apply("add", {{"x", v0}, {"y", v19}});
+  const auto v22 = mil.compare("greater", {{"x", v0}, {"y", mil.scalar(k21)}});
+  const auto v23 = mil.apply("mul", {{"x", v9}, {"y", mil.scalar(k13)}});
+  const auto v24 = mil.apply("select", {{"cond", v22}, {"a", v9}, {"b", v23}});
+  const auto v25 = mil.apply("select", {{"cond", v11}, {"a", v20}, {"b", v24}});
+  return v25;
 }
 
 /* 1 / (1 + exp(-x)). */
@@ -800,9 +824,46 @@ mil::Value softplus_mil(mil::Fragment& mil, [[maybe_unused]] std::span<const dou
 
 /* The error function. */
 mil::Value erf_mil(mil::Fragment& mil, [[maybe_unused]] std::span<const double> scalars) {
+  const double k1 = -4.0;
+  const double k2 = 4.0;
+  const double k6 = 1.128143;
+  const double k7 = 0.104081;
+  const double k8 = 0.001786;
+  const double k15 = -2.0;
+  const double k19 = 1.0;
+  const double k23 = 0.25;
+  const double k26 = -1.0;
+  const double k27 = 3.0;
+  const double k28 = k26 / k27;
+  const double k29 = 0.1225;
+  const double k34 = 0.0;
   const auto v0 = mil.input(0);
-  const auto v1 = mil.apply("erf", {{"x", v0}});
-  return v1;
+  const auto v3 = mil.apply("maximum", {{"x", v0}, {"y", mil.scalar(k1)}});
+  const auto v4 = mil.apply("minimum", {{"x", v3}, {"y", mil.scalar(k2)}});
+  const auto v5 = mil.apply("mul", {{"x", v4}, {"y", v4}});
+  const auto v9 = mil.apply("mul", {{"x", v5}, {"y", mil.scalar(k8)}});
+  const auto v10 = mil.apply("sub", {{"x", mil.scalar(k7)}, {"y", v9}});
+  const auto v11 = mil.apply("mul", {{"x", v5}, {"y", v10}});
+  const auto v12 = mil.apply("add", {{"x", mil.scalar(k6)}, {"y", v11}});
+  const auto v13 = mil.apply("mul", {{"x", v4}, {"y", v12}});
+  const auto v14 = mil.apply("mul", {{"x", v13}, {"y", v13}});
+  const auto v16 = mil.apply("abs", {{"x", v13}});
+  const auto v17 = mil.apply("mul", {{"x", mil.scalar(k15)}, {"y", v16}});
+  const auto v18 = mil.apply("exp", {{"x", v17}});
+  const auto v20 = mil.apply("sub", {{"x", mil.scalar(k19)}, {"y", v18}});
+  const auto v21 = mil.apply("add", {{"x", mil.scalar(k19)}, {"y", v18}});
+  const auto v22 = mil.apply("real_div", {{"x", v20}, {"y", v21}});
+  const auto v24 = mil.compare("less", {{"x", v14}, {"y", mil.scalar(k23)}});
+  const auto v25 = mil.apply("mul", {{"x", v13}, {"y", v14}});
+  const auto v30 = mil.apply("mul", {{"x", v14}, {"y", mil.scalar(k29)}});
+  const auto v31 = mil.apply("add", {{"x", mil.scalar(k28)}, {"y", v30}});
+  const auto v32 = mil.apply("mul", {{"x", v25}, {"y", v31}});
+  const auto v33 = mil.apply("add", {{"x", v13}, {"y", v32}});
+  const auto v35 = mil.compare("greater", {{"x", v13}, {"y", mil.scalar(k34)}});
+  const auto v36 = mil.apply("mul", {{"x", v22}, {"y", mil.scalar(k26)}});
+  const auto v37 = mil.apply("select", {{"cond", v35}, {"a", v22}, {"b", v36}});
+  const auto v38 = mil.apply("select", {{"cond", v24}, {"a", v33}, {"b", v37}});
+  return v38;
 }
 
 /* The smallest of the channels of each column. */

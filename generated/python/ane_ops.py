@@ -277,14 +277,6 @@ weight_layouts: Mapping[int, tuple[tuple[str, str, str], ...]] = {
     GROUP_NORM: (("groups", "scalar", "int32"), ("epsilon", "scalar", "float32"),),
 }
 
-# The places of the inputs that are masks to add, by op code.
-additive_masks: Mapping[int, tuple[int, ...]] = {
-    SDPA: (3,),
-    SDPA_GQA: (3,),
-    MASKED_ATTENTION: (3,),
-    SCALED_DOT_PRODUCT_ATTENTION: (3,),
-}
-
 
 class OpMethods:
     """Each method checks and adds one op, and returns the id of its output."""

@@ -235,7 +235,6 @@ EXPM1: Final = 1080
 LOG1P: Final = 1081
 
 weight_layouts: Mapping[int, tuple[tuple[str, str, str], ...]]
-additive_masks: Mapping[int, tuple[int, ...]]
 
 class OpMethods:
     def _append(self, op: int, inputs: Sequence[Operand | None], weights: Mapping[str, ArrayLike], output_shape: Sequence[int] | None = None, axis: int | Sequence[int] | None = None) -> int: ...

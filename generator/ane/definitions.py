@@ -37,6 +37,8 @@ class Definition:
     callees: set[str] = field(default_factory=set)
     torch_rules: list[TorchRule] = field(default_factory=list)
     kernel: cpu.Kernel | None = None
+    lowered: Steps = ()
+    """The formula, as the ANE works it out."""
     mil_scalars: list[cpu.Assignment] = field(default_factory=list)
     mil_statements: list[cpu.Assignment] = field(default_factory=list)
     cpu_only: str = ""
@@ -208,6 +210,7 @@ class _Deriver:
             constraint, breach = broken[0]
             definition.cpu_only = f"its MIL {breach}, which breaks {constraint.label}"
             return
+        definition.lowered = lowered
         definition.mil_scalars = cpu.scalar_steps(lowered, cpu.scalar_operands(op, "scalars"))
         definition.mil_statements = mil.statements(op, lowered)
 

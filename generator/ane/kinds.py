@@ -95,9 +95,7 @@ KINDS: Mapping[Kind, Traits] = {
     "reduction": _with_formula(("1", "S")),
     "composite": Traits(
         _SAMPLED | {"graph"},
-        _COMPUTED - {"single"}
-        | {"optional", "types", "additive", "variadic", "fused"}
-        | _FOR_HARNESS,
+        _COMPUTED - {"single"} | {"optional", "types", "variadic", "fused"} | _FOR_HARNESS,
         graph=lambda op, _: op.graph or "",
     ),
     "contraction": Traits(
@@ -239,7 +237,7 @@ def _weight_misfits(op: AneOp, traits: Traits) -> Iterator[Problem]:
 
 
 def _composite_misfits(op: AneOp) -> Iterator[Problem]:
-    for key in ("optional", "types", "additive", "constants"):
+    for key in ("optional", "types", "constants"):
         names = op.inputs[1:] if key == "optional" else op.inputs
         for name in {*getattr(op, key)} - {*names}:
             yield op.problem(key, reason=f"`{name}` cannot be here", way_out=suggest(name, names))

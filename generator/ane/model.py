@@ -84,8 +84,6 @@ class AneOp(Op):
     reference then sees."""
     types: dict[Identifier, Literal["int32", "int8"]] = {}
     """The inputs of a composite op that are not fp16."""
-    additive: tuple[Identifier, ...] = ()
-    """The inputs of a composite op that are masks to add. Python refuses booleans for them."""
     variadic: bool = False
     """A composite op's one input is a list of tensors."""
     weights: Annotated[tuple[Weight, ...], Field(max_length=MAX_OPERANDS)] = ()

@@ -67,4 +67,15 @@ def _manifest_entry(entry: Entry) -> dict[str, Any]:
         "names_sizes": definition.spec.names_sizes,
         "single": definition.single,
         "cpu_only": definition.cpu_only,
+        "lowered": _spelt(definition.lowered),
     }
+
+
+def _spelt(lowered: steps.Steps) -> list[str]:
+    """Each step is an operand's name, a number, or a primitive and the places of its arguments."""
+    return [
+        " ".join([step.function, *map(str, step.arguments)])
+        if step.arguments
+        else step.operand or repr(float(step.constant))
+        for step in lowered
+    ]

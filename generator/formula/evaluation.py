@@ -1,6 +1,6 @@
 """Works out a formula's steps in NumPy, so that a spec can be tried before it is compiled."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -25,11 +25,14 @@ def evaluate(steps: Steps, operands: Mapping[str, Any], dtype: np.dtype[Any]) ->
             elif step.function == "constant":
                 value = step.constant % 256**dtype.itemsize if dtype.kind == "u" else step.constant
             else:
-                arguments = (values[index] for index in step.arguments)
-                names = PRIMITIVES[step.function].parameters
-                value = _function(step.function)(dict(zip(names, arguments, strict=True)))
+                value = apply(step.function, [values[index] for index in step.arguments])
             values.append(np.asarray(value, dtype))
     return values[-1]
+
+
+def apply(primitive: str, arguments: Sequence[Array]) -> Array:
+    names = PRIMITIVES[primitive].parameters
+    return np.asarray(_function(primitive)(dict(zip(names, arguments, strict=True))))
 
 
 @cache

@@ -145,7 +145,11 @@ PRIMITIVES: Mapping[str, Primitive] = {
         "np.sum(np.exp({0} - np.max({0}, axis=0)), axis=0)",
     ),
     # MIL adds `epsilon` to the argument.
-    "ane_log": Primitive(("x",), "log", mil_constants={"epsilon": CONSTANTS["tiny"]}),
+    "ane_log": Primitive(
+        *(("x",), "log"),
+        numpy=f"np.log({{0}} + {CONSTANTS['tiny']})",
+        mil_constants={"epsilon": CONSTANTS["tiny"]},
+    ),
     "ane_softmax": Primitive(("x",), "softmax", mil_constants={"axis": 1}),
 }
 

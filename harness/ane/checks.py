@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from opwright.harness.ane import bounds, random_graphs
+from opwright.harness.ane import bounds, lowerings, random_graphs
 from opwright.harness.ane.bounds import Tolerance, Verdict
 from opwright.harness.ane.cases import Case, unbroadcast
 from opwright.harness.ane.layouts import LAYOUTS
@@ -94,6 +94,9 @@ def check_case(case: Case, seed: int, target: Target) -> Verdict:
     if verdict.detail and target.backend == "ane" and use.op.has_formula:
         advice = "; if an fp16 step overflows or cancels, give the op a `lowering` that avoids it"
         return replace(verdict, detail=verdict.detail + advice)
+    is_exhaustive = target.outcome is Outcome.SIMULATED and case.values == "every-input"
+    if is_exhaustive and lowerings.has_plain_lowering(use.op):
+        return replace(verdict, detail=lowerings.first_departure(use.op, inputs[0], result))
     return verdict
 
 

@@ -44,6 +44,8 @@ class Op(BaseModel, frozen=True):
     output: tuple[str, str]
     single: bool
     cpu_only: str
+    lowered: list[str]
+    """The steps of its formula on the ANE, which `lowerings.py` reads."""
 
     @property
     def has_formula(self) -> bool:

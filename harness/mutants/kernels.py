@@ -32,10 +32,7 @@ _RULES = (
     Rule("dropped step", rf"^( *if (?:constexpr )?{_CONDITION}) (?!return \S)[^{{]*;$", r"\1 {}"),
     Rule("wrong constant", r"\b0\.\d{8,}", lambda match: repr(float(match[0]) * 1.0001)),
 )
-_LIMB_RULES = (
-    Rule("wrong limb", r"\b0x[\da-f]{7,}\b", lambda match: hex(int(match[0], 16) ^ 2)),
-    Rule("dropped carry", r" [-+] (?:carry|borrow)\b", ""),
-)
+_LIMB_RULES = (Rule("wrong limb", r"\b0x[\da-f]{7,}\b", lambda match: hex(int(match[0], 16) ^ 2)),)
 _FIELD_HEADERS = ("field_*", "*residue*", "goldilocks*", "limbs*")
 _MOST_SUSPECTS = 60
 _SURVEYING = threading.Lock()

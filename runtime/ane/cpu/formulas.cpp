@@ -307,6 +307,23 @@ std::unique_ptr<Step> make_chain(const Program& program, std::span<const TensorI
   return std::make_unique<Chain>(program, ids, uses);
 }
 
+std::vector<Half> evaluate_elements(const Program& program, TensorId id,
+                                    std::vector<std::vector<Half>> operands) {
+  const size_t count = operands[0].size();
+  std::vector<Half> results(whole_vectors(count));
+  Operands block{};
+  for (size_t place = 0; place < operands.size(); ++place) {
+    operands[place].resize(results.size());
+    block.tensors[place] = operands[place].data();
+  }
+  block.out = results.data();
+  block.channels = 1;
+  block.width = results.size();
+  BoundKernel(program, program[id])(block);
+  results.resize(count);
+  return results;
+}
+
 std::unique_ptr<Step> make_columns(const Program& program, TensorId id) {
   const Formula& formula = *program[id].as<Formula>();
   const Shape& shape = program[id].inputs[0].shape;

@@ -22,4 +22,9 @@ std::unique_ptr<Step> make_attention(const Program& program, TensorId id, bool r
 // A look-up, a dequantisation or a mask of lengths.
 std::unique_ptr<Step> make_integer_step(const Program& program, TensorId id);
 
+// An elementwise primitive's results for these operands, which have one length, in place of its
+// own.
+std::vector<Half> evaluate_elements(const Program& program, TensorId id,
+                                    std::vector<std::vector<Half>> operands);
+
 }  // namespace ane::cpu

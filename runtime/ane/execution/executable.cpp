@@ -8,6 +8,7 @@
 #include "diagnostics.h"
 #include "execution/arena.h"
 #include "execution/buffer.h"
+#include "execution/masks.h"
 #include "program/fusion.h"
 
 namespace ane {
@@ -173,11 +174,13 @@ Executable::Executable(const Graph& graph, Backend backend) {
   Program program;
   if (backend == Backend::kCpu) {
     program = graph.lower(bridge::chip());
+    guard_masks(graph, program, steps);
     const std::vector<TensorId> order = program.schedule();
     cpu::add_steps(program, order, program.count_uses(order), steps);
     falls_back = true;
   } else {
     Plan plan(graph, bridge::chip());
+    guard_masks(graph, plan.program, steps);
     add_mixed_steps(graph, plan, backend, *this);
     program = std::move(plan.program);
   }

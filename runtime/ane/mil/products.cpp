@@ -1,35 +1,13 @@
 // The MIL of matrix products and convolutions.
 #include "cpu/rearrange.h"
 #include "diagnostics.h"
-#include "mil/fragment.h"
+#include "mil/ranges.h"
 
 namespace ane::mil {
 namespace {
 
 // Past this many pieces, a kernel that is too large for the chip is better left to the CPU.
 constexpr size_t kMaxKernelPieces = 256;
-
-bool is_int8(const Constant* weights) { return weights && weights->is_quantised(); }
-
-// The device's sums become infinite at half of fp16's range, so x is halved for `multiply` and the
-// result doubled. Beside int8 weights x itself must stay below 4096, so a vector that is larger
-// along `summed` is divided by 16. Every step is exact.
-template <class Multiply>
-Value within_range(Fragment& mil, Value x, bool has_int8, const Shape& summed, Multiply multiply) {
-  static_assert(kLargestHalf / 2 < constraints::kProductCeiling &&
-                kLargestHalf / 16 < constraints::kSliceLimit);
-  if (!has_int8) {
-    const Value product = multiply(mil.apply("mul", {{"x", x}, {"y", mil.scalar(0.5)}}));
-    return mil.apply("mul", {{"x", product}, {"y", mil.scalar(2)}});
-  }
-  const Value peak = mil.reduce("reduce_max", mil.apply("abs", {{"x", x}}), summed);
-  const Value fits =
-      mil.compare("less", {{"x", peak}, {"y", mil.scalar(2.0 * constraints::kSliceLimit)}});
-  const Value gain =
-      mil.apply("select", {{"cond", fits}, {"a", mil.scalar(0.5)}, {"b", mil.scalar(1.0 / 16)}});
-  const Value product = multiply(mil.apply("mul", {{"x", x}, {"y", gain}}));
-  return mil.apply("real_div", {{"x", product}, {"y", gain}});
-}
 
 // `conv` takes no bias (R15).
 Value conv(Fragment& mil, Value x, Value weights, const Window& window, size_t groups,
@@ -63,7 +41,7 @@ Value as_convolution(Fragment& mil, const Product& product) {
   Constant weights = *mil.constant(0);
   if (product.transpose_a)
     weights.bytes = Bytes(cpu::transposed(weights.halves().data(), in[1], out[1]));
-  const Value result = within_range(mil, mil.input(1, in), is_int8(&weights), {1}, [&](Value x) {
+  const Value result = convolve_in_range(mil, mil.input(1, in), &weights, {1}, [&](Value x) {
     return conv(mil, x, mil.blob({out[1], in[1], 1, 1}, weights), kOneTap, 1, out);
   });
   if (primitive.inputs.size() < 3) return result;
@@ -166,22 +144,18 @@ Value lower(Fragment& mil, const Product& product) {
 
   Shape out = device_dims(primitive.shape);
   if (out.size() == 5) out = {out[0] * out[1], out[2], out[3], out[4]};
-  const size_t scaled = mil.constant(0) ? 1 : 0;
-  std::array<Value, 2> operands{operand(mil, 0), operand(mil, 1)};
-  const auto multiply = [&](Value x) {
-    operands[scaled] = x;
+  const Factor a{operand(mil, 0), mil.constant(0), !product.transpose_a};
+  const Factor b{operand(mil, 1), mil.constant(1), product.transpose_b};
+  const auto multiply = [&](Value x, Value y) {
     return mil.emit("matmul",
-                    {{"x", operands[0]},
-                     {"y", operands[1]},
+                    {{"x", x},
+                     {"y", y},
                      {"transpose_x", mil.flag(product.transpose_a)},
                      {"transpose_y", mil.flag(product.transpose_b)}},
                     out, 2.0 * double(elements(out)) * double(depth));
   };
   const Value result =
-      product.is_bounded
-          ? multiply(operands[scaled])
-          : within_range(mil, operands[scaled], is_int8(mil.constant(1 - scaled)),
-                         scaled || product.transpose_a ? Shape{2, 3} : Shape{3}, multiply);
+      product.is_bounded ? multiply(a.value, b.value) : multiply_in_range(mil, a, b, multiply);
   if (primitive.inputs.size() < 3) return result;
   return mil.apply("add", {{"x", result}, {"y", operand(mil, 2)}});
 }
@@ -195,8 +169,8 @@ Value lower(Fragment& mil, const Convolution& convolution) {
   if (!mil.constant(1) && inputs[0].shape[0] > 1)
     throw Inexpressible("with a batch, the ANE's compiler takes only constant weights");
   const Value result =
-      within_range(mil, mil.input(0, inputs[0].shape), is_int8(mil.constant(1)), {1, 2, 3},
-                   [&](Value x) { return conv_within_limits(mil, x, convolution); });
+      convolve_in_range(mil, mil.input(0, inputs[0].shape), mil.constant(1), {1, 2, 3},
+                        [&](Value x) { return conv_within_limits(mil, x, convolution); });
   return inputs.size() < 3 ? result : plus_addend(mil, result, inputs[2].shape);
 }
 

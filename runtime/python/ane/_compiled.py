@@ -12,7 +12,6 @@ from ane._library import (
     DTYPES,
     Handle,
     ShapeLike,
-    boolean_mask,
     buffer_list,
     c_path,
     check,
@@ -44,7 +43,6 @@ class CompiledGraph(Handle):
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     _output_shapes: list[tuple[int, ...]]
-    _masks: Sequence[int] = ()
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -83,15 +81,13 @@ class CompiledGraph(Handle):
         arrays = []
         for index, (values, port) in enumerate(zip(listed, self.inputs, strict=True)):
             name = f'input "{port.name}"' if port.name else f"input {index}"
-            if index in self._masks and np.asarray(values).dtype == bool:
-                raise boolean_mask(name)
             arrays.append(converted(values, port.dtype, name))
             if arrays[-1].shape != port.shape:
                 check_shape(name, arrays[-1].shape, port.shape)
         shapes = zip(self._output_shapes, self.outputs, strict=True)
         outputs = [np.empty(shape, port.dtype) for shape, port in shapes]
         status = lib.libane_graph_execute(self._handle, *buffer_list(arrays), *buffer_list(outputs))
-        # The buffers have been checked, so an invalid argument is an index or a length.
+        # The buffers have been checked, so an invalid argument is an index, a length or a mask.
         check(
             status,
             "graph execute",

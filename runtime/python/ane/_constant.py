@@ -14,8 +14,6 @@ class Constant:
     It is float16. With `int8` it is rounded to int8, with a scale for each index of its first axis.
     """
 
-    _is_boolean = False
-
     def __init__(self, values: ArrayLike, int8: bool = False) -> None:
         array = halves(values, "a constant")
         made = lib.libane_constant_create(
@@ -23,7 +21,6 @@ class Constant:
         )
         self._handle = own(made, lib.libane_constant_release, "Constant", ValueError)
         self._shape = array.shape
-        self._is_boolean = np.asarray(values).dtype == bool
 
     @classmethod
     def from_int8(cls, values: ArrayLike, scales: ArrayLike) -> Self:

@@ -14,7 +14,6 @@ from ane._library import (
     DTYPES,
     ShapeLike,
     address,
-    boolean_mask,
     c_dims,
     c_op,
     c_shape,
@@ -39,9 +38,6 @@ class Graph(OpMethods):
 
     def __init__(self) -> None:
         self._handle = own(lib.libane_graph_create(), lib.libane_graph_release, "Graph")
-        self._input_ids: list[int] = []
-        self._boolean_ids: set[int] = set()
-        self._mask_ids: set[int] = set()
 
     def input(self, name: str | None, shape: ShapeLike, dtype: DTypeLike = np.float16) -> int:
         """An input of up to five axes, of float16, int32 or int8."""
@@ -50,15 +46,11 @@ class Graph(OpMethods):
         added = lib.libane_graph_add_tensor_input(
             self._handle, (name or "").encode(), DTYPES.index(np.dtype(dtype)), *c_dims(shape)
         )
-        self._input_ids.append(_checked_id(added, "input"))
-        return added
+        return _checked_id(added, "input")
 
     def constant(self, values: ArrayLike | Constant) -> int:
         shared = values if isinstance(values, Constant) else Constant(values)
-        added = _checked_id(lib.libane_graph_add_constant(self._handle, shared._handle), "constant")
-        if shared._is_boolean:
-            self._boolean_ids.add(added)
-        return added
+        return _checked_id(lib.libane_graph_add_constant(self._handle, shared._handle), "constant")
 
     def rmsnorm(
         self,
@@ -92,9 +84,7 @@ class Graph(OpMethods):
 
     def compile(self) -> CompiledGraph:
         """The graph stays usable."""
-        compiled = CompiledGraph._of(lib.libane_graph_compile(self._handle), "graph compile")
-        compiled._masks = [at for at, each in enumerate(self._input_ids) if each in self._mask_ids]
-        return compiled
+        return CompiledGraph._of(lib.libane_graph_compile(self._handle), "graph compile")
 
     def plan(self, chip: str | None = None) -> Plan:
         """The dispatches for a chip such as "m3", on any machine and without compiling."""
@@ -105,15 +95,13 @@ class Graph(OpMethods):
 
     def add_input(self, name: str | None, shape: ShapeLike) -> int:
         added = lib.libane_graph_add_input(self._handle, (name or "").encode(), c_shape(shape))
-        self._input_ids.append(_checked_id(added, "add_input"))
-        return added
+        return _checked_id(added, "add_input")
 
     def add_op(
         self, op: int, inputs: Sequence[int], output_shape: ShapeLike, weights: Weights = None
     ) -> int:
         """MATMUL's weights are (K, N). The op's own rules are checked by `compile`."""
         shape, ids = c_shape(output_shape), list(map(_c_id, inputs))
-        self._note_masks(op, ids)
         packed = pack(op, weights, self._sizes(ids, None) | {"N": output_shape[1]})
         added = lib.libane_graph_add_op(
             self._handle, c_op(op), ids, len(ids), shape, address(packed), packed.nbytes
@@ -227,7 +215,6 @@ class Graph(OpMethods):
         axis: int | Sequence[int] | None = None,
     ) -> int:
         ids = [self._id_of(operand) for operand in inputs]
-        self._note_masks(op, ids)
         axes = None if axis is None else [operator.index(each) for each in np.ravel(axis)]
         packed = pack(op, weights, self._sizes(ids, axes) if weights else {})
         data = address(packed), packed.nbytes
@@ -239,12 +226,6 @@ class Graph(OpMethods):
                 self._handle, c_op(op), *c_dims(axes), ids, len(ids), *data
             )
         return _checked_id(added, "add_op")
-
-    def _note_masks(self, op: int, ids: Sequence[int]) -> None:
-        masks = {ids[at] for at in ane_ops.additive_masks.get(op, ()) if at < len(ids)}
-        if masks & self._boolean_ids:
-            raise boolean_mask("the mask")
-        self._mask_ids |= masks
 
     def _id_of(self, operand: object) -> int:
         if operand is None:

@@ -85,14 +85,6 @@ def converted(values: ArrayLike, dtype: DTypeLike, name: str) -> NDArray[Any]:
     raise ValueError(f"{name} = {given} does not fit an {np.dtype(dtype)}")
 
 
-def boolean_mask(name: str) -> ValueError:
-    # Libraries differ on whether True shows a key or hides it, so neither is assumed.
-    return ValueError(
-        f"{name} is boolean, but attention adds its mask to the scores; "
-        "pass np.where(visible, 0, -np.inf)"
-    )
-
-
 def address(array: NDArray[Any], c_type: str = "char") -> Any:
     """The array's memory, which the result keeps alive."""
     return ffi.from_buffer(f"{c_type}[]", array)

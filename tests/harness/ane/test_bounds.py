@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from opwright.harness.ane import benchmark, bounds
+from opwright.harness.ane import benchmark, bounds, lowerings
 from opwright.harness.ane.cases import cases_of
 from opwright.harness.ane.library import library
 from opwright.harness.ane.ops import manifest_ops
@@ -51,6 +51,19 @@ def test_a_device_may_be_as_wrong_as_was_measured_but_only_in_that_op():
         use, inputs = cases_of(manifest_ops()[name])[1].draw(seed=0)
         result = use.reference(use.operands(inputs)) + (0.002 if passes else 0.004)
         assert (bounds.judge(use, inputs, result, bounds.HARDWARE).bound_used <= 1) == passes
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, op in manifest_ops().items() if lowerings.has_plain_lowering(op)]
+)
+def test_a_lowering_is_within_an_ulp_in_exact_arithmetic(name):
+    """So its series are right. The bound on a device is too wide to show that."""
+    op = manifest_ops()[name]
+    use, [x] = next(case for case in cases_of(op) if case.values == "every-input").draw(0)
+    with np.errstate(all="ignore"):
+        exact = use.reference(use.operands([x]))
+        errors = np.abs(lowerings.work_out(op, x, np.float64) - exact)
+        assert np.nanmax(errors / np.maximum(np.abs(exact), 0.25)) < 1.5 * 2**-11
 
 
 def test_unary_ops_meet_every_input():

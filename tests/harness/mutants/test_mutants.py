@@ -7,7 +7,7 @@ import pytest
 from opwright import paths
 from opwright.harness.mutants.emitters import Emitters
 from opwright.harness.mutants.faults import Rule, find_faults, spread
-from opwright.harness.mutants.kernels import Kernels
+from opwright.harness.mutants.kernels import Fields, Kernels
 from opwright.harness.mutants.planner import Planner
 
 SOURCE = """\
@@ -36,11 +36,13 @@ def test_a_sample_takes_turns_among_the_rules(tmp_path):
     assert {fault.rule for fault in spread(find_faults(path, RULES), 0)[:2]} == {"sign", "barrier"}
 
 
-@pytest.mark.parametrize("target", [Kernels, Planner, Emitters])
+@pytest.mark.parametrize("target", [Fields, Planner, Emitters])
 def test_every_rule_finds_a_place(target, tmp_path):
     module = vars(sys.modules[target.__module__])
     rules = (rule for name in module if name.endswith("_RULES") for rule in module[name])
-    assert {fault.rule for fault in target(tmp_path).faults()} == {rule.name for rule in rules}
+    kinds = (Kernels, Fields) if target is Fields else (target,)
+    found = {fault.rule for kind in kinds for fault in kind(tmp_path, 1).faults(0)}
+    assert found == {rule.name for rule in rules}
 
 
 def mutants(part, count, *options):

@@ -3,6 +3,7 @@
 Each `check_` function runs twice: on the CPU, and on the simulator.
 """
 
+import math
 import re
 
 import numpy as np
@@ -49,6 +50,48 @@ def check_products_whose_partial_sums_pass_fp16():
     np.testing.assert_allclose(product, 6400, atol=largest_partial_sum * 2**-11)
 
 
+def error_of_each_product(a, b, constant):
+    """Of a b' in each arrangement, over the lengths of the two vectors that make an element."""
+    a, b = a.astype(np.float16), b.astype(np.float16)
+    exact = a.astype(float) @ b.astype(float).T
+    lengths = np.outer(*(np.linalg.norm(each.astype(float), axis=1) for each in (a, b)))
+    graph = ane.Graph()
+    x = graph.input("a", a.shape)
+    y = graph.constant(constant(b)) if constant else graph.input("b", b.shape)
+    graph.mark_output(graph.dense(x, y))
+    graph.mark_output(graph.bmm(graph.permute(x, (1, 0)), y, True, True))
+    graph.mark_output(graph.permute(graph.bmm(y, x, False, True), (1, 0)))
+    results = np.float64(graph.compile()([a] if constant else [a, b]))
+    return np.max((np.abs(results - exact) - 2**-24) / lengths)
+
+
+def check_small_rows_of_a_graph_s_products():
+    random = np.random.default_rng(0)
+    sizes = np.array([1, 0.03, 1e-2, 1e-3, 1e-4, 3000])[:, None]
+    rows, weights = random.normal(size=(6, 64)) * sizes, random.normal(0, 0.1, (24, 64))
+    for constant in (ane.Constant, None):
+        assert error_of_each_product(rows, weights, constant) < 1e-3
+        assert error_of_each_product(rows, weights / 1000, constant) < 1e-3
+        # Magnifying either side of these would pass the device's ceiling.
+        assert error_of_each_product(np.full((2, 64), 0.03), np.full((3, 64), 9e3), constant) < 1e-3
+        assert (
+            error_of_each_product(np.full((2, 512), 3e4), np.full((3, 512), 1e-3), constant) < 1e-3
+        )
+    assert error_of_each_product(rows, weights, lambda b: ane.Constant(b, int8=True)) < 5e-3
+
+
+def check_a_chain_of_activations():
+    x = np.geomspace(1e-3, 6, 256).reshape(16, 16).astype(np.float16)
+    x = np.concatenate([x, -x])
+    for name, function in (("tanh", np.tanh), ("erf", np.vectorize(math.erf))):
+        graph, exact = ane.Graph(), x.astype(float)
+        tensor = graph.input("x", x.shape)
+        for _ in range(8):
+            tensor, exact = getattr(graph, name)(tensor), function(exact)
+        graph.mark_output(tensor)
+        np.testing.assert_allclose(graph.compile()(x), exact, rtol=5e-3)
+
+
 def check_infinities_pass():
     assert np.array_equal(negation()(np.full((32, 16), -np.inf)), np.full(512, np.inf))
     a = np.ones((16, 8))
@@ -92,7 +135,7 @@ def products_reach_the_ane():
 
 
 def test_on_the_simulator(simulate):
-    simulate(*CHECKS, products_reach_the_ane)
+    simulate(*CHECKS, products_reach_the_ane, chip="m1")
 
 
 BIG, ONES = np.full((32, 16), 7e4), np.ones(32)

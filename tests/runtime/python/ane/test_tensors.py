@@ -362,17 +362,3 @@ def test_graphs_share_a_constant_and_outlive_it():
     del weights, graph
     ane.cache_flush()
     assert np.all(runs[0](np.ones((1, 4096))) == 4096)
-
-
-def test_attention_refuses_a_boolean_mask_rather_than_adding_it():
-    graph, visible = ane.Graph(), np.tri(3, dtype=bool)
-    x = graph.input("x", (1, 1, 3, 4))
-    for mask in (visible, ane.Constant(visible), graph.constant(visible)):
-        for attend in (graph.scaled_dot_product_attention, graph.sdpa_gqa):
-            with pytest.raises(ValueError, match=r"mask is boolean.*np\.where"):
-                attend(x, x, x, mask)
-    graph.mark_output(graph.scaled_dot_product_attention(x, x, x, graph.input("keep", (3, 3))))
-    run, values = graph.compile(), np.arange(12).reshape(1, 1, 3, 4)
-    with pytest.raises(ValueError, match='"keep" is boolean'):
-        run([values, visible])
-    assert np.array_equal(run([values, np.where(visible, 0, -np.inf)])[0, 0, 0], values[0, 0, 0])
