@@ -87,8 +87,20 @@ def _host_times(table: str, options: BenchOptions) -> Iterator[Measurement]:
             batches = [tokens[:n] for n in range(len(tokens), 1, -1)]
             cubutterfly.plan_cache.clear()  # of the counts that another library's arrays had
             for how in ("new count", "count seen once"):
-                call = partial(_on_next, iter(batches))
+                call = partial(_on_next, rotate, iter(batches))
                 yield row("fwht", tokens, f"{name}, {how}", call, target=_NEW_BATCH_TARGET_US)
+        if options.wants_op("dct_2"):
+            columns = real[..., None]
+            yield row("dct_2", columns, name, partial(cubutterfly.pipelines.dct_2, columns, 1024))
+        if options.wants_op("hadamard_fp8"):
+            quantize = partial(cubutterfly.hadamard_quantize, format="fp8")
+            yield row("hadamard_quantize", real, name, partial(quantize, real))
+            tokens = convert(torch.randn(_CALLS * _ROUNDS + 1, 128, device="cuda"))
+            call = partial(
+                _on_next, quantize, iter([tokens[:n] for n in range(len(tokens), 1, -1)])
+            )
+            how = f"{name}, new count"
+            yield row("hadamard_quantize", tokens, how, call, target=_NEW_BATCH_TARGET_US)
         if options.wants_op("ntt"):
             yield row("ntt", words, name, partial(cubutterfly.ntt, words, modulus=998244353))
     if options.wants_op("fwht"):
@@ -104,8 +116,8 @@ def _rescaled(x: Any, scales: Iterator[float]) -> Any:
     return cubutterfly.hadamard_transform(x, next(scales))
 
 
-def _on_next(batches: Iterator[Any]) -> Any:
-    return cubutterfly.hadamard_transform(next(batches))
+def _on_next(function: Callable[[Any], Any], batches: Iterator[Any]) -> Any:
+    return function(next(batches))
 
 
 def _host_microseconds(call: Callable[[], Any]) -> float:

@@ -13,7 +13,7 @@ from opwright.generated.python import cubutterfly_functions
 
 _shortcuts = plan_cache._shortcuts
 # A list has no shape, and a tracer's symbolic sizes have no hash.
-_NO_SHORTCUT = (KeyError, AttributeError, TypeError)
+NO_SHORTCUT = (KeyError, AttributeError, TypeError)
 
 
 class Probe:
@@ -38,14 +38,14 @@ def transform(fields: Fields, scale: Any, a: Any, out: Any) -> Any:
     if is_plain:
         try:
             shortcuts = _shortcuts[fields, a.shape, out is None]
-        except _NO_SHORTCUT:
+        except NO_SHORTCUT:
             shortcuts = ()
         for shortcut in shortcuts:
             if (result := shortcut(a, out, scale)) is not None:
                 return result
         try:
             shortcuts = _shortcuts[fields, a.shape[-1:]] if out is None else ()
-        except _NO_SHORTCUT:
+        except NO_SHORTCUT:
             shortcuts = ()
         for shortcut in shortcuts:
             if (result := shortcut(a, None, scale)) is not None:
@@ -79,7 +79,7 @@ def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out:
     if is_plain:
         try:
             shortcuts = _shortcuts[fields, a.shape, is_spectrum, scale == 1]
-        except _NO_SHORTCUT:
+        except NO_SHORTCUT:
             shortcuts = ()
         for shortcut in shortcuts:
             if (result := shortcut(a, b, scale)) is not None:

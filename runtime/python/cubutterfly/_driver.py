@@ -1,6 +1,7 @@
 """The few calls into the CUDA driver that staging and contexts need."""
 
 import os
+import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +36,8 @@ _ffi.cdef("""
     int cuMemcpyHtoD_v2(uintptr_t to, uintptr_t from, size_t bytes);
     int cuMemcpyDtoH_v2(uintptr_t to, uintptr_t from, size_t bytes);
 """)
-_INT_POINTER, _HANDLE_POINTER = _ffi.typeof("int*"), _ffi.typeof("uintptr_t*")
+# Each thread keeps the room for its queries, since making it would show in a warm call.
+_threads = threading.local()
 
 
 @cache
@@ -103,7 +105,7 @@ def on_device(ordinal: int) -> Iterator[None]:
     The thread may then allocate and free without spoiling a graph that is being captured.
     """
     _call("cuCtxPushCurrent_v2", _primary_context(ordinal))
-    mode = _ffi.new(_INT_POINTER, _RELAXED_CAPTURE)
+    mode = _ffi.new("int*", _RELAXED_CAPTURE)
     _call("cuThreadExchangeStreamCaptureMode", mode)
     try:
         yield
@@ -122,8 +124,13 @@ def shares_host_memory() -> bool:
 
 def stream_state(stream: int) -> tuple[bool, bool]:
     """Whether a stream is recording a CUDA graph, and whether it has only a part of its GPU."""
-    is_capturing, green_context = _stream_queries()
-    status, context = _ffi.new(_INT_POINTER), _ffi.new(_HANDLE_POINTER)
+    try:
+        is_capturing, green_context, status, context = _threads.queries
+    except AttributeError:
+        # Green contexts came with CUDA 12.4.
+        functions = _driver().cuStreamIsCapturing, getattr(_driver(), "cuStreamGetGreenCtx", None)
+        _threads.queries = *functions, _ffi.new("int*"), _ffi.new("uintptr_t*")
+        return stream_state(stream)
     return (
         not is_capturing(stream, status) and status[0] != 0,
         green_context is not None and not green_context(stream, context) and context[0] != 0,
@@ -132,12 +139,6 @@ def stream_state(stream: int) -> tuple[bool, bool]:
 
 def is_recording(stream: int) -> bool:
     return stream != 0 and stream_state(stream)[0]
-
-
-@cache
-def _stream_queries() -> tuple[Any, Any]:
-    # Green contexts came with CUDA 12.4.
-    return _driver().cuStreamIsCapturing, getattr(_driver(), "cuStreamGetGreenCtx", None)
 
 
 def synchronize(ordinal: int, stream: int = 0) -> None:

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from cubutterfly import _availability, _driver, _launch, _limbs, _types
+from cubutterfly import _availability, _limbs, _types
 from cubutterfly._cache import PlanCache
 from cubutterfly._cpu import running
 from cubutterfly._job import Job, Target, find_job
-from cubutterfly._launch import Bound, byte_range
+from cubutterfly._launch import Bound, byte_range, is_staged, launcher
+from cubutterfly._library import NO_OPERANDS, LibraryPlan
 from cubutterfly._memory import Memory
 from cubutterfly._request import Request, Shape, geometry
 from cubutterfly._workload import is_nested, reach
@@ -74,7 +76,7 @@ def binder_of_rows(
         leading = shape[:merged]
         if shape[merged:] != entry or not (count := math.prod(leading)):
             return None
-        return _launch.on_stream(arrays, job, count, (*leading, *job.tail), cache)
+        return _on_gpu(arrays, job, count, (*leading, *job.tail), cache)
 
     return bind_rows
 
@@ -105,18 +107,12 @@ def bind(
     if arrays.is_traced:
         running.algebra_of(request, job, spectra is not None)  # refuses what a launch would, later
         bound = Bound(lambda x, b, scale: arrays.trace(request._replace(scale=scale), x, b))
-    elif job.device is None and not _availability.may_be_available():
-        bound = running.bind(arrays, request, job, shape, spectra is not None)
-    elif _is_staged(arrays, job) and _has_gaps(arrays, x):
+    elif is_staged(arrays, job.device) and _has_gaps(arrays, x):
         return _after_copy(arrays, request, x, tuple(x.shape), spectra, cache, target)
+    elif launched := _on_gpu(arrays, job, rows.size, shape, cache):
+        bound = launched
     else:
-        launch = _launch.staged if _is_staged(arrays, job) else _launch.on_stream
-        try:
-            bound = launch(arrays, job, rows.size, shape, cache)
-        except _availability.FAILURES:
-            if job.device is not None or _availability.is_available():
-                raise
-            bound = running.bind(arrays, request, job, shape, spectra is not None)
+        bound = running.bind(arrays, request, job, shape, spectra is not None)
     if spectra is None or (
         spectra.dtype == job.spectra_dtype
         and arrays.is_packed(spectra)
@@ -130,8 +126,26 @@ def bind(
     return Bound(with_packed_spectra, bound.plans)
 
 
-def _is_staged(arrays: Memory, job: Job) -> bool:
-    return job.device is None and (arrays.always_staged or not _driver.shares_host_memory())
+def _on_gpu(arrays: Memory, job: Job, rows: int, shape: Shape, cache: PlanCache) -> Bound | None:
+    factor = job.factor
+
+    def enqueue(plan: LibraryPlan, at: list[int], scale: float, scratch: int, stream: int) -> Any:
+        spectra, size = at[1:-1] or NO_OPERANDS, plan.workspace_bytes
+        return plan.launch(
+            plan.pointer, at[0], spectra, at[-1], scratch, size, stream, scale * factor, rows
+        )
+
+    if not (bound := launcher(arrays, job.device, partial(job.plan, cache, rows), enqueue)):
+        return None
+    is_alike = job.is_alike and not is_staged(arrays, job.device)
+    launch, allocate = bound.run, arrays.allocator(shape, job.dtype, is_alike)
+
+    def run(x: Any, spectra: Any, scale: float, out: Any = None) -> Any:
+        y = allocate(x) if out is None else out
+        launch((x, y) if spectra is None else (x, spectra, y), scale)
+        return y
+
+    return Bound(run, bound.plans)
 
 
 def _has_gaps(arrays: Memory, x: Any) -> bool:
@@ -214,7 +228,7 @@ def _target(arrays: Memory, job: Job, x: Any, spectra: Any, out: Any) -> Target 
     if not all(_limbs.are_whole(arrays, job.limbs, each) for each in (x, out)):
         return None
     strides = None if arrays.is_packed(out) else arrays.strides(out)
-    if _is_staged(arrays, job):
+    if is_staged(arrays, job.device):
         return None if strides else Target(None, dtype, False)
     if strides and not is_nested(tuple(out.shape), strides):
         return None

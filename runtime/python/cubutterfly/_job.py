@@ -81,15 +81,20 @@ class Job:
         """One that can launch that many rows."""
         device, points = self.device or 0, self._row_points
         if clusters and points and cache._tuning is None:
-            bits = max((rows * points - 1).bit_length(), _FIRST_CLASS_BITS)
-            bits += (_FIRST_CLASS_BITS - bits) % _CLASS_BITS
-            most = (1 << bits) // points if rows > 1 else 1
+            most = rows_of_class(rows, points)
             if most not in self._classes:
                 self._classes[most] = self._workload.with_rows(most)
             plan = cache._plan(self._classes[most], device)
             if plan.least_rows <= rows:
                 return plan
         return cache._plan(self._workload.with_rows(rows)._replace(clusters=clusters), device)
+
+
+def rows_of_class(rows: int, row_points: int) -> int:
+    """The most rows of the size class that has that many."""
+    bits = max((rows * row_points - 1).bit_length(), _FIRST_CLASS_BITS)
+    bits += (_FIRST_CLASS_BITS - bits) % _CLASS_BITS
+    return (1 << bits) // row_points if rows > 1 else 1
 
 
 def find_job(

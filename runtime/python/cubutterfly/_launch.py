@@ -1,105 +1,116 @@
-"""Launches a job's plan: on the array library's stream, or through copies for host memory."""
+"""Launches a plan: on the array library's stream, or through copies for host memory."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from cubutterfly import _driver
-from cubutterfly._cache import PlanCache, captured, clock
-from cubutterfly._job import Job
-from cubutterfly._library import NO_OPERANDS, LibraryPlan, raise_for
+from cubutterfly import _availability, _driver
+from cubutterfly._cache import captured, clock
+from cubutterfly._library import LibraryPlan, raise_for
 from cubutterfly._memory import Memory
-from cubutterfly._request import Shape
 from cubutterfly._workload import reach
 
-# Takes the input, the spectra or None, and the scale, and then perhaps the array for the result.
+# A transform's takes the input, the spectra or None, the scale, and perhaps the result's array.
+# A pipeline's takes the inputs, the scalars, and perhaps the results' arrays.
 Run = Callable[..., Any]
+# Gives the plan, with or without clusters.
+FindPlan = Callable[[bool], LibraryPlan]
+# Calls the library, and gives its status. It takes the plan, the arrays' addresses, the scale or
+# the scalars, the workspace's address and the stream.
+Enqueue = Callable[[LibraryPlan, list[int], Any, int, int], int]
 
 
 class Bound(NamedTuple):
-    """A transform of arrays of exactly one shape, layout, type and device."""
+    """Work on arrays of exactly one shape, layout, type and device."""
 
     run: Run
     plans: tuple[LibraryPlan, ...] = ()
 
 
-def on_stream(arrays: Memory, job: Job, rows: int, shape: Shape, cache: PlanCache) -> Bound:
-    usual, device, factor = job.plan(cache, rows), job.device or 0, job.factor
-    allocate = arrays.allocator(shape, job.dtype, job.is_alike)
-    address, waits = arrays.address, job.device is None or not arrays.has_streams
-    current_stream = _default_stream if waits else arrays.stream
+def launcher(
+    arrays: Memory, device: int | None, find_plan: FindPlan, enqueue: Enqueue, results: int = 1
+) -> Bound | None:
+    """It takes the arrays, of which the last are the results, and the scale or the scalars.
 
-    def run(x: Any, spectra: Any, scale: float, out: Any = None) -> Any:
-        y = allocate(x) if out is None else out
-        plan, is_recording, workspace = usual, False, None
-        if stream := current_stream(device):  # the default stream neither records nor is partial
+    None if the arrays are the host's and there is no usable GPU, so that the CPU must do the work.
+    """
+    if device is None and not _availability.may_be_available():
+        return None
+    try:
+        plan = find_plan(True)
+    except _availability.FAILURES:
+        if device is not None or _availability.is_available():
+            raise
+        return None
+    if is_staged(arrays, device):
+        return Bound(_staged(arrays, plan, enqueue, results), (plan,))
+    return Bound(_on_stream(arrays, device, plan, find_plan, enqueue), (plan,))
+
+
+def is_staged(arrays: Memory, device: int | None) -> bool:
+    """Whether the arrays are copied to a GPU."""
+    if device is not None or not _availability.may_be_available():
+        return False
+    return arrays.always_staged or not _driver.shares_host_memory()
+
+
+def _on_stream(
+    arrays: Memory, device: int | None, usual: LibraryPlan, find_plan: FindPlan, enqueue: Enqueue
+) -> Run:
+    address, waits = arrays.address, device is None or not arrays.has_streams
+    current_stream, ordinal = _default_stream if waits else arrays.stream, device or 0
+
+    def launch(used: Sequence[Any], numbers: Any) -> None:
+        plan, is_recording, workspace, scratch = usual, False, None, 0
+        if stream := current_stream(ordinal):  # the default stream neither records nor is partial
             is_recording, is_partial = _driver.stream_state(stream)
             if is_partial:
-                plan = job.plan(cache, rows, clusters=False)
+                plan = find_plan(False)
         plan.last_used = next(clock)
-        if size := plan.workspace_bytes:
-            workspace = arrays.workspace(x, size)
+        if plan.workspace_bytes:
+            scratch = address(workspace := arrays.workspace(used[0], plan.workspace_bytes))
         if is_recording:
-            kept = (plan, *arrays.unowned(x, spectra, y, workspace))
-            captured.update({id(each): each for each in kept})
-        operands = NO_OPERANDS if spectra is None else [address(spectra)]
-        scratch = size and address(workspace)
-        if status := plan.launch(
-            plan.pointer,
-            address(x),
-            operands,
-            address(y),
-            scratch,
-            size,
-            stream,
-            scale * factor,
-            rows,
-        ):
+            captured.update({id(each): each for each in (plan, *arrays.unowned(*used, workspace))})
+        if status := enqueue(plan, [*map(address, used)], numbers, scratch, stream):
             raise_for(status)
         if waits:
-            _driver.synchronize(device)
-        return y
+            _driver.synchronize(ordinal)
 
-    return Bound(run, (usual,))
+    return launch
 
 
 def _default_stream(device: int) -> int:
     return 0
 
 
-def staged(arrays: Memory, job: Job, rows: int, shape: Shape, cache: PlanCache) -> Bound:
-    """Copies all the memory that the input spans to the first GPU, and a packed result back."""
-    plan = job.plan(cache, rows)
+def _staged(arrays: Memory, plan: LibraryPlan, enqueue: Enqueue, results: int) -> Run:
+    """Copies all the memory that the inputs span to the first GPU, and packed results back."""
 
-    def run(x: Any, spectra: Any, scale: float, out: Any = None) -> Any:
-        y = arrays.empty(x, shape, job.dtype) if out is None else out
+    def launch(used: Sequence[Any], numbers: Any) -> None:
         plan.last_used = next(clock)
         with _driver.on_device(0), ExitStack() as allocations:
 
             def allocate(size: int) -> int:
-                address = _driver.allocate(size)
+                address = _driver.allocate(max(size, 1))
                 allocations.callback(_driver.free, address)
                 return address
 
-            def upload(array: Any) -> int:
-                start, end = byte_range(arrays, array)
-                address = allocate(end - start)
-                _driver.upload(address, start, end - start)
-                return address + arrays.address(array) - start
-
-            source, operands = upload(x), NO_OPERANDS if spectra is None else [upload(spectra)]
-            start, end = byte_range(arrays, y)
-            target, size = allocate(end - start), plan.workspace_bytes
-            workspace = size and allocate(size)
-            if status := plan.launch(
-                plan.pointer, source, operands, target, workspace, size, 0, scale * job.factor, rows
-            ):
+            spans = [byte_range(arrays, x) if math.prod(x.shape) else (0, 0) for x in used]
+            copies = [(allocate(end - start), start, end - start) for start, end in spans]
+            for copy, start, size in copies[:-results]:
+                _driver.upload(copy, start, size)
+            addresses = [
+                copy + (size and arrays.address(x) - start)
+                for x, (copy, start, size) in zip(used, copies, strict=True)
+            ]
+            workspace = plan.workspace_bytes and allocate(plan.workspace_bytes)
+            if status := enqueue(plan, addresses, numbers, workspace, 0):
                 raise_for(status)
-            _driver.download(start, target, end - start)
-        return y
+            for copy, start, size in copies[-results:]:
+                _driver.download(start, copy, size)
 
-    return Bound(run, (plan,))
+    return launch
 
 
 def byte_range(arrays: Memory, x: Any) -> tuple[int, int]:

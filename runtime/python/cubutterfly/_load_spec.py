@@ -65,7 +65,7 @@ def function_of(spec: "Pipeline", text: str) -> Callable[..., Any]:
         given: dict[str, Any] = defaults | placed | options
         if given.keys() != every or len(arguments) > len(names) or placed.keys() & options.keys():
             signature.bind(*arguments, **options)  # is slow, and raises Python's own error
-        inputs, sizes, scalars = ([given[name] for name in group] for group in groups)
+        inputs, sizes, scalars = (tuple([given[name] for name in group]) for group in groups)
         return _pipeline_dispatch.run(text, inputs, sizes, scalars, given["algorithm"])
 
     function.__name__ = function.__qualname__ = spec.name

@@ -1,44 +1,126 @@
 """Where every pipeline's function goes."""
 
+import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from cubutterfly import _arguments
-from cubutterfly._dispatch import check_same_library
+from cubutterfly._arrays.base import Arrays
+from cubutterfly._cache import plan_cache
+from cubutterfly._dispatch import NO_SHORTCUT, check_same_library
+from cubutterfly._launch import Bound
 from cubutterfly._libraries import is_compiling, library_of
 from cubutterfly._pipelines import running
 from cubutterfly._pipelines.call import parse
+from cubutterfly._pipelines.job import find_job
+
+_shortcuts = plan_cache._shortcuts
+_are_sizes, _are_scalars = frozenset({int}).issuperset, frozenset({int, float}).issuperset
 
 
 def run(
     text: str,
     inputs: Sequence[Any],
-    sizes: Sequence[Any],
+    sizes: tuple[Any, ...],
     scalars: Sequence[Any],
     algorithm: str | None = None,
 ) -> Any:
     """Gives the one output, or a tuple of them."""
+    is_plain = (
+        not is_compiling() and _are_sizes(map(type, sizes)) and _are_scalars(map(type, scalars))
+    )
+    if is_plain:
+        try:
+            shape = inputs[0].shape
+            shortcuts = _shortcuts.get((text, sizes, algorithm, shape), ())
+            shortcuts += _shortcuts.get((text, sizes, algorithm, len(shape)), ())
+        except NO_SHORTCUT:
+            shortcuts = ()
+        for shortcut in shortcuts:
+            if (results := shortcut(inputs, scalars)) is not None:
+                return results[0] if len(results) == 1 else tuple(results)
+
     arrays = library_of(inputs[0])
     for place, x in enumerate(inputs):
         if library_of(x) is not arrays:
             check_same_library(arrays, x, f"`{parse(text).with_role('input')[place].name}`")
     inputs = [arrays.asarray(x) for x in inputs]
     if not is_compiling():
-        sizes = [_size(text, place, value) for place, value in enumerate(sizes)]
+        sizes = tuple([_size(text, place, value) for place, value in enumerate(sizes)])
+    scalars = [_scalar(arrays, text, place, value) for place, value in enumerate(scalars)]
+    bind: Callable[..., Bound] = running.bind
     if arrays.is_traced:
         from cubutterfly._jax import pipelines as in_jax
 
-        results = in_jax.run(text, inputs, sizes, scalars)
-    else:
-        scalars = [_scalar(text, place, value) for place, value in enumerate(scalars)]
-        if arrays.namespace is sys.modules.get("torch"):
-            from cubutterfly._torch import pipelines as in_torch
+        results = in_jax.run(text, inputs, sizes, scalars, algorithm)
+    elif arrays.namespace is sys.modules.get("torch"):
+        from cubutterfly._torch import pipelines as in_torch
 
-            results = in_torch.run(text, inputs, sizes, scalars, algorithm)
+        results, bind = in_torch.run(text, inputs, sizes, scalars, algorithm), in_torch.bind
+    else:
+        with arrays.beside(inputs[0]):
+            results = bind(arrays, text, inputs, sizes, algorithm).run(inputs, scalars)
+    if is_plain and all(map(arrays.can_guard, inputs)):
+        if plan_cache._is_repeat(key := (text, sizes, algorithm, inputs[0].shape)):
+            with arrays.beside(inputs[0]):
+                bound = bind(arrays, text, inputs, sizes, algorithm)
+            _remember(key, [*map(arrays.guard, inputs)], bound)
         else:
-            results = running.run(arrays, text, inputs, tuple(sizes), scalars, algorithm)
+            _remember_any_rows(arrays, text, inputs, sizes, algorithm)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _pass(guards: Sequence[Callable[[Any], bool]], inputs: Sequence[Any]) -> bool:
+    for place, is_alike in enumerate(guards):  # noqa: SIM110 - a generator would be slower
+        if not is_alike(inputs[place]):
+            return False
+    return True
+
+
+def _remember(key: Hashable, guards: Sequence[Callable[[Any], bool]], bound: Bound) -> None:
+    run = bound.run
+
+    def shortcut(inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
+        return run(inputs, scalars) if _pass(guards, inputs) else None
+
+    plan_cache._add_shortcut(key, shortcut, bound.plans)
+
+
+def _remember_any_rows(
+    arrays: Arrays, text: str, likes: Sequence[Any], sizes: tuple[int, ...], algorithm: str | None
+) -> None:
+    """Leaves a shortcut for a packed first input with any number of rows, such as tokens."""
+    like, *others = likes
+    if not plan_cache._is_repeat(key := (text, sizes, algorithm, like.ndim)):
+        return
+    if any(getattr(x, "requires_grad", False) or not arrays.is_addressable(x) for x in likes):
+        return
+    job, rows = find_job(arrays, text, likes, sizes, algorithm)
+    is_alike = arrays.guard_any_shape(like)
+    if not is_alike or job.varying != [True, *[False] * len(others)]:
+        return
+    if like.ndim != len(job.call.shapes.batch) + len(
+        job.call.program.with_role("input")[0].extents
+    ):
+        return
+    merged, entry, guards = (
+        len(rows),
+        like.shape[len(rows) :],
+        [is_alike, *map(arrays.guard, others)],
+    )
+
+    def shortcut(inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
+        shape = inputs[0].shape
+        if shape[merged:] != entry or math.prod(rows := shape[:merged]) < 2:
+            return None
+        if not _pass(guards, inputs) or not (bound := running.on_gpu(arrays, job, rows)):
+            return None
+        if plan_cache._is_repeat(own := (text, sizes, algorithm, shape)):
+            _remember(own, guards, bound)
+        return bound.run(inputs, scalars)
+
+    plan_cache._add_shortcut(key, shortcut, ())
 
 
 def _size(text: str, place: int, value: Any) -> Any:
@@ -51,9 +133,11 @@ def _size(text: str, place: int, value: Any) -> Any:
     return int(size) if isinstance(size, bool) else size
 
 
-def _scalar(text: str, place: int, value: Any) -> float:
+def _scalar(arrays: Arrays, text: str, place: int, value: Any) -> Any:
     if isinstance(value, (int, float)):
         return float(value)
+    if arrays.is_traced and library_of(value) is arrays:
+        return value
     name = parse(text).names_of("scalar")[place]
     if _arguments.has_derivative(value):
         raise ValueError(f"the scalar `{name}` gets no derivative; detach it")

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,10 @@ class Arrays(Memory):
 
     def bind_into(self, request: Request, x: Any, out: Any, cache: PlanCache) -> Bound | None:
         return _execution.bind_into(self, request, x, out, cache)
+
+    def beside(self, x: Any) -> AbstractContextManager[Any]:
+        """Where new arrays are made on that one's device."""
+        return nullcontext()
 
     def can_guard(self, *arrays: Any) -> bool:
         """Whether a call on these could be repeated by `bind`."""

@@ -1,6 +1,6 @@
 """CuPy's arrays, on its current stream and from its memory pool."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from operator import attrgetter
 from typing import Any
 
@@ -13,6 +13,7 @@ from cubutterfly._launch import Bound
 from cubutterfly._request import Request, Shape
 
 _current_device = cupy.cuda.runtime.getDevice
+_new_array = cupy.ndarray
 _current_stream = cupy.cuda.get_current_stream
 
 
@@ -79,6 +80,12 @@ class CuPyArrays(NdArrays):
 
     def empty(self, like: Any, shape: Shape, dtype: Any) -> Any:
         return cupy.ndarray(shape, dtype)
+
+    def allocator(self, shape: Shape, dtype: Any, is_alike: bool) -> Callable[[Any], Any]:
+        return lambda _: _new_array(shape, dtype)
+
+    def beside(self, x: Any) -> Any:
+        return x.device
 
     def keep(self, spectra: Any, dtype: Any) -> Any:
         device, size = spectra.data.device_id, spectra.size * dtype.itemsize

@@ -8,11 +8,17 @@ import jax
 import jax.scipy.special
 
 from cubutterfly._jax.frontend import ARRAYS
-from cubutterfly._pipelines.call import Call
+from cubutterfly._pipelines.call import Call, has_derivative
 from cubutterfly._pipelines.stepwise import Stepwise
 
 
-def run(text: str, inputs: Sequence[Any], sizes: Sequence[int], scalars: Sequence[Any]) -> Any:
+def run(
+    text: str,
+    inputs: Sequence[Any],
+    sizes: Sequence[int],
+    scalars: Sequence[Any],
+    algorithm: str | None,
+) -> Any:
     return _traced(text, tuple(sizes), inputs, scalars)
 
 
@@ -20,7 +26,7 @@ def run(text: str, inputs: Sequence[Any], sizes: Sequence[int], scalars: Sequenc
 def _traced(text: str, sizes: Sequence[int], inputs: Any, scalars: Any) -> list[Any]:
     call = Call(text, ARRAYS, inputs, sizes)
     results = _InJax(call).run(inputs, scalars)
-    return results if call.has_derivative else jax.lax.stop_gradient(results)
+    return results if has_derivative(call.program) else jax.lax.stop_gradient(results)
 
 
 class _InJax(Stepwise):

@@ -50,7 +50,7 @@ class Call:
             return COMPLEX_OF[self.computed]
         return self.real if array.role == "output" else self.computed
 
-    @property
-    def has_derivative(self) -> bool:
-        """A quantiser has none."""
-        return all(array.type in ("real", "complex", "float32") for array in self.outputs)
+
+def has_derivative(own: program.Program) -> bool:
+    """A quantiser has none."""
+    return all(array.type in ("real", "complex", "float32") for array in own.with_role("output"))

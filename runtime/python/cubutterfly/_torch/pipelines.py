@@ -1,13 +1,14 @@
 """`torch.ops.cubutterfly.pipeline`. Its derivatives are those of the formulas, step by step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from cubutterfly._launch import Bound
 from cubutterfly._pipelines import running
-from cubutterfly._pipelines.call import Call
+from cubutterfly._pipelines.call import Call, has_derivative, parse
 from cubutterfly._pipelines.stepwise import Stepwise
 from cubutterfly._torch import frontend, hooks
 from cubutterfly._torch.tensors import TENSORS
@@ -25,11 +26,43 @@ def run(
         results = _fused(text, list(inputs), list(sizes), list(scalars), algorithm)
     elif not hooks.is_direct(*(inputs := [x.resolve_conj().resolve_neg() for x in inputs])):
         results = _stepwise(text, inputs, sizes, scalars)
-    elif torch.is_grad_enabled() and any(x.requires_grad for x in inputs):
-        results = _fused(text, inputs, list(sizes), list(scalars), algorithm)
     else:
-        results = running.run(TENSORS, text, inputs, tuple(sizes), scalars, algorithm)
+        results = bind(TENSORS, text, inputs, sizes, algorithm).run(inputs, scalars)
     return results
+
+
+def bind(
+    _: Any, text: str, inputs: Sequence[Tensor], sizes: Sequence[int], algorithm: str | None
+) -> Bound:
+    """The direct way to run on tensors like these, down to which of them need gradients."""
+    bound = running.bind(TENSORS, text, inputs, sizes, algorithm)
+    if not (any(x.requires_grad for x in inputs) and has_derivative(parse(text))):
+        return bound
+    run = bound.run
+
+    def recording(inputs: Sequence[Tensor], scalars: Sequence[float]) -> Any:
+        if torch.is_grad_enabled():
+            return _record((run, text, sizes, scalars), *inputs)
+        return run(inputs, scalars)
+
+    return Bound(recording, bound.plans)
+
+
+class _Recorded(torch.autograd.Function):
+    """For plain tensors, which go around the op: the dispatcher costs more than a whole call."""
+
+    @staticmethod
+    def forward(ctx: Any, how: tuple[Any, ...], *inputs: Tensor) -> Any:
+        ctx.call = how[1:]
+        ctx.save_for_backward(*inputs)
+        return tuple(how[0](inputs, how[3]))
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        return None, *_gradients(ctx, ctx.needs_input_grad[1:], grads)
+
+
+_record: Callable[..., Any] = hooks.recorder(_Recorded)
 
 
 @torch.library.custom_op("cubutterfly::pipeline", mutates_args=())
@@ -40,7 +73,10 @@ def _fused(
     scalars: Sequence[float],
     algorithm: str | None,
 ) -> list[Tensor]:
-    return running.run(TENSORS, text, inputs, tuple(sizes), scalars, algorithm)
+    results: list[Tensor] = running.bind(TENSORS, text, inputs, sizes, algorithm).run(
+        inputs, scalars
+    )
+    return results
 
 
 @_fused.register_fake
@@ -55,15 +91,21 @@ def _results_like(text: str, inputs: list[Tensor], sizes: Sequence[int], *_: Any
 def _remember(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
     text, tensors, sizes, scalars, _ = inputs
     ctx.call = text, sizes, scalars
-    if Call(text, TENSORS, tensors, sizes).has_derivative:
+    if has_derivative(parse(text)):
         ctx.save_for_backward(*tensors)
     else:
         ctx.mark_non_differentiable(*output)
 
 
 def _backward(ctx: Any, grads: list[Tensor]) -> Any:
+    # The dispatcher reads an empty list as one of tensors.
+    rest: list[Any] = [None if values else [] for values in ctx.call[1:]]
+    return None, _gradients(ctx, ctx.needs_input_grad[1], grads), *rest, None
+
+
+def _gradients(ctx: Any, needs: Sequence[bool], grads: Sequence[Tensor]) -> list[Tensor | None]:
     (text, sizes, scalars), inputs = ctx.call, list(ctx.saved_tensors)
-    places = [place for place, is_needed in enumerate(ctx.needs_input_grad[1]) if is_needed]
+    places = [place for place, is_needed in enumerate(needs) if is_needed]
 
     def formulas(*varied: Tensor) -> Any:
         chosen = dict(enumerate(inputs)) | dict(zip(places, varied, strict=True))
@@ -71,9 +113,7 @@ def _backward(ctx: Any, grads: list[Tensor]) -> Any:
 
     pull = torch.func.vjp(formulas, *(inputs[place] for place in places))[1]
     found = dict(zip(places, pull(list(grads)), strict=True))
-    # The dispatcher reads an empty list as one of tensors.
-    rest: list[Any] = [None if values else [] for values in (sizes, scalars)]
-    return None, [found.get(place) for place in range(len(inputs))], *rest, None
+    return [found.get(place) for place in range(len(inputs))]
 
 
 _fused.register_autograd(_backward, setup_context=_remember)
@@ -86,7 +126,7 @@ def _stepwise(
     for x in inputs:  # the interpreter's subscripts are constants, so a tracer must fix the sizes
         [int(extent) for extent in x.shape]
     call = Call(text, TENSORS, inputs, [int(size) for size in sizes])
-    if not call.has_derivative:
+    if not has_derivative(call.program):
         inputs = [x.detach() for x in inputs]
     return [y.contiguous() for y in _InTorch(call, inputs[0].device).run(inputs, scalars)]
 

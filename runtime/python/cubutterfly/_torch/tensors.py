@@ -54,7 +54,10 @@ class Tensors(Differentiable):
 
     def allocator(self, shape: Shape, dtype: Any, is_alike: bool) -> Callable[[Any], Any]:
         # With no shape or type to parse, `empty_like` is quickest. Sizes parse faster unpacked.
-        return torch.empty_like if is_alike else lambda like: like.new_empty(*shape, dtype=dtype)
+        if is_alike:
+            return torch.empty_like
+        sizes: Any = shape or ((),)
+        return lambda like: like.new_empty(*sizes, dtype=dtype)
 
     def workspace(self, like: Any, size: int) -> Any:
         return like.new_empty(size, dtype=torch.uint8)

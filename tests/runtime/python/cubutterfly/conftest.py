@@ -12,7 +12,6 @@ import torch
 import cubutterfly
 from cubutterfly import _availability
 from cubutterfly._cpu import running
-from cubutterfly._pipelines.running import _Job
 from opwright.harness.simulators import gpu
 
 HAS_GPU = torch.cuda.is_available() and "CUBUTTERFLY_DRIVER_LIBRARY" not in os.environ
@@ -29,7 +28,9 @@ def device(request, monkeypatch):
         cubutterfly.plan_cache.clear()
         return
     monkeypatch.setattr(running, "bind", lambda *_: pytest.fail("this ran on the CPU"))
-    monkeypatch.setattr(_Job, "_on_cpu", lambda *_: pytest.fail("this ran on the CPU"))
+    monkeypatch.setattr(
+        "cubutterfly._pipelines.running._on_cpu", lambda *_: pytest.fail("this ran on the CPU")
+    )
     for name, value in {} if HAS_GPU else gpu.environment().items():
         monkeypatch.setenv(name, value)
     yield "cuda" if HAS_GPU else "cpu"

@@ -240,3 +240,37 @@ def test_repeats_count_as_use_and_keep_no_dropped_plan_alive(x, monkeypatch):
     assert forward() is None
     results[2].abs().sum().backward()
     assert x.grad is not None
+
+
+def test_a_pipeline_takes_any_batch_of_a_class_with_one_plan(device):
+    """The frames are added up by a second kernel, and `z` has two batch axes."""
+    torch.manual_seed(0)
+    z = torch.randn(7, 2, 40, 1025, dtype=torch.complex64, device=device)
+    window = torch.hann_window(2048, device=device)
+    invert = cubutterfly.pipelines.overlap_add_irfft
+    expected = torch.istft(z.flatten(0, 1).mT, 2048, 512, window=window).unflatten(0, (7, 2))
+    for count in (6, 2, 3, 3, 3, 1):
+        result = invert(z[:count], window, 512, 1024, 39 * 512)
+        assert_close(result, expected[:count])
+    assert len(cubutterfly.plan_cache) == 1
+
+
+def test_a_pipelines_shortcut_tells_when_a_call_is_no_repeat(device, monkeypatch):
+    x, window = torch.randn(9, 64, device=device), torch.rand(16, device=device)
+
+    def check(x, window, hop=4, scale=1.0):
+        result = cubutterfly.pipelines.short_time_rfft(x, window, hop, scale=scale)
+        assert_close(result, torch.fft.rfft(x.unfold(-1, 16, 4) * window) * scale)
+        return result
+
+    for count in (9, 9, 8):
+        check(x[:count], window)
+    with monkeypatch.context() as patch:
+        patch.setattr("cubutterfly._pipelines.running.bind", None)
+        for count in (9, 7, 2, 7, 7):
+            check(x[:count], 2 * window, scale=0.5)
+    check(x[::2], window)
+    check(x, window.double())
+    assert check(x, window.clone().requires_grad_()).requires_grad
+    with pytest.raises(TypeError, match="hop"):
+        check(x, window, hop=4.0)
