@@ -206,7 +206,7 @@ inline constexpr Winner kWinnersOn_h100[] = {
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {4096u}, 16384u, 576460756061519873u, "tile-4k-r80"},
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {16384u}, 4096u, 576460756061519873u, "trail-32k-r64"},
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {65536u}, 1024u, 576460756061519873u, "trail-32k-r64"},
-    {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {262144u}, 256u, 576460756061519873u, "passes-64k-r128"},
+    {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {262144u}, 256u, 576460756061519873u, "trail-64k-r128"},
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {1048576u}, 64u, 576460756061519873u, "relay-32k-r64"},
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {4194304u}, 16u, 576460756061519873u, "relay-32k-r64-run128"},
     {cubutterflyOperator_t(1), CUBUTTERFLY_DATA_UINT64, 1, {16777216u}, 4u, 576460756061519873u, "relay-32k-r64-run128"},

@@ -279,7 +279,6 @@ struct alignas(16) Prime {
   u64 twice;       // as a product, 32-bit kernels would not fuse it into a minimum
   double reciprocal = 0;
   u64 thrice = 0;
-  u32 clearing = 0;  // -1 / p modulo 2^32
 };
 
 // Counts round the batch: the launch's batch b starts at entry (first + b * step) % count.

@@ -15,10 +15,12 @@ struct SplitResidues : Residues<u64, false, Several, 2, Short> {
   using Twiddle = typename Base::Twiddle;
 
   u64 thrice;
-  u32 clearing;
+  u32 clearing;  // -1 / p modulo 2^32
 
   DEVICE SplitResidues(const Arguments& arguments, u32 number)
-      : Base(arguments, number), thrice(this->chosen->thrice), clearing(this->chosen->clearing) {}
+      : Base(arguments, number),
+        thrice(this->chosen->thrice),
+        clearing(-static_cast<u32>(this->inverse)) {}
 
   // A product adds 3p to the bound, and a twiddle of 1 doubles it.
   template <Stage S>

@@ -1,7 +1,8 @@
 // What the planner decides for one variant on one workload, step by step:
 // axes.cpp, passes.cpp and bands.cpp split the axes into passes, skeletons.cpp groups those into
 // kernels, tiling.cpp and blocks.cpp size their tiles and blocks, caching.cpp sets how they use L2,
-// banks.cpp pads shared memory, tables.cpp describes the constants, and launches.cpp schedules it.
+// banks.cpp pads shared memory, tables.cpp and residue_tables.cpp describe the constants, and
+// launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
@@ -272,11 +273,6 @@ struct Design {
 inline double table_products(const Pass& pass, const Round& round, bool first, bool last) {
   const bool chirps = pass.axis.method == Method::kBluestein;
   return round.turn + 0.5 * chirps * ((first && pass.opens) + (last && pass.closes));
-}
-
-// Whether the axis's results are a signal that must lose its twist.
-inline bool untwists(const Workload& workload, const Axis& axis) {
-  return !axis.given->twists.empty() && (workload.inverse || workload.spectra != 0);
 }
 
 // The entries of the batch that one launch of a pass can take. 0 if even one is too many.

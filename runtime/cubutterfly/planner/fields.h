@@ -24,7 +24,7 @@ template <class Wide>
 struct ComplexField : table::ComplexNumbers<Wide> {
   using Portable = table::ComplexNumbers<Wide>;
   using Element = typename Portable::Element;
-  static constexpr bool kModular = false, kSingle = std::is_same_v<Wide, double>;
+  static constexpr bool kSingle = std::is_same_v<Wide, double>;
   using Real = std::conditional_t<kSingle, double, long double>;
   static constexpr u32 kProductCost = kSingle ? 1 : 4;
 
@@ -103,7 +103,6 @@ struct LimbElements : table::WideResidues<Count> {
 template <class Elements>
 struct PrimeField : Elements {
   using Element = typename Elements::Element;
-  static constexpr bool kModular = true;
 
   Natural modulus;
 

@@ -14,17 +14,30 @@ namespace {
 constexpr u64 kShortPrimes = u64{1} << 48;
 // The instructions of a stage beside one in 64-bit words, as counted in the machine code. That of
 // limbs is for each pair of them.
-constexpr double kDoublesShare = 0.55, kSplitShare = 0.75, kLimbsShare = 0.45;
-// Wide products fill the multipliers only while many small blocks take turns. These two make the
-// model agree with an H100, where 256-bit rows are fastest in separate passes of 16 KiB tiles.
-constexpr u32 kWideTileBytes = 16384;
-constexpr double kLargeWideTiles = 1.35, kTrailingWideTiles = 1.1;
+constexpr double kDoublesShare = 0.55, kSplitShare = 0.75, kLimbsShare = 0.9;
+// Wide products fill the multipliers only while many small blocks take turns. These make the model
+// agree with an H100, where 256-bit rows are fastest in separate passes of 16 KiB tiles.
+constexpr double kWideTileBytes = 16384, kWideTileExponent = 0.2, kTrailingWideTiles = 1.1;
+constexpr double kWideProduct = 2;  // with a factor, in stages
+// With 32 values a thread, the two phases of a trailing launch in 64-bit integers outgrow the
+// instruction cache.
+constexpr double kLongTrailingCode = 1.25;
 
-double limbs_share(const Design& design) {
-  const double limbs = design.number_bytes() / 8.0;
+// The cost of a stage for each value.
+double stage_cost(const Design& design, const Pass& pass) {
+  const Weights& w = weights_of(design.device);
+  const Arithmetic arithmetic = arithmetic_of(design);
   const bool trails = design.kernels.front().grid == Grid::kTrail;
-  return kLimbsShare * limbs * limbs *
-         (design.variant.tile_bytes > kWideTileBytes ? kLargeWideTiles : 1) *
+  if (design.number_bytes() == 4) return w.stage32;
+  if (arithmetic == Arithmetic::kDoubles) return w.stage64 * kDoublesShare;
+  if (arithmetic != Arithmetic::kLimbs) {
+    return w.stage64 * (arithmetic == Arithmetic::kFourSpareBits ? kSplitShare : 1) *
+           (trails && design.thread_values() > 16 ? kLongTrailingCode : 1);
+  }
+  const double limbs = design.number_bytes() / 8.0;
+  const double tile_bytes = 1.0 * pass.phase.lanes * pass.length * design.value_bytes();
+  return w.stage64 * kLimbsShare * limbs * limbs *
+         std::pow(std::max(1.0, tile_bytes / kWideTileBytes), kWideTileExponent) *
          (trails ? kTrailingWideTiles : 1);
 }
 
@@ -38,14 +51,9 @@ Work residue_work(const Design& design, const Pass& pass, const Round& round, bo
   const double stages = std::log2(round.radix) * (round.turn ? 2 : 1);
   const double products = (first && pass.factors_before) + (last && pass.factors_after) +
                           table_products(pass, round, first, last);
-  const double limbs = design.number_bytes() / 8.0;
-  const Arithmetic arithmetic = arithmetic_of(design);
-  const double share = limbs > 1                                  ? limbs_share(design)
-                       : arithmetic == Arithmetic::kDoubles       ? kDoublesShare
-                       : arithmetic == Arithmetic::kFourSpareBits ? kSplitShare
-                                                                  : 1;
-  const double stage = limbs < 1 ? w.stage32 : w.stage64 * share;
-  return {stage * (stages + w.residue_product * products), products + (round.done > 1 ? 2 : 0)};
+  const double stage = stage_cost(design, pass);
+  const double product = design.number_bytes() > 8 ? kWideProduct : w.residue_product;
+  return {stage * (stages + product * products), products + (round.done > 1 ? 2 : 0)};
 }
 
 // A product with a table reduces a residue, so only a pass that no product follows must.
@@ -57,7 +65,9 @@ void plan_reductions(Design& design) {
   for (size_t i = 0; i < passes.size(); ++i) {
     Pass& pass = *passes[i];
     const bool chirped = pass.axis.method == Method::kBluestein;
-    pass.factors_after |= pass.closes && !chirped && untwists(workload, pass.axis);
+    const bool untwists =
+        !pass.axis.given->twists.empty() && (workload.inverse || workload.spectra != 0);
+    pass.factors_after |= pass.closes && untwists && !chirped;
     pass.phase.reduces =
         !pass.factors_after && !(pass.closes ? chirped : passes[i + 1]->factors_before);
     if (pass.closes && pass.phase.reduces && workload.inverse) {

@@ -27,11 +27,15 @@ Rounds cyclic_rounds(const std::vector<u32>& radices, u32 length, bool inverse, 
   return rounds;
 }
 
-// The same rounds in place. Where a lane is a row of short values, its largest radix goes to the
-// bit-reversed end, which lengthens the runs at the other.
+// In a lane that is a row, runs of half a line were measured to cost less than a staging round.
+constexpr u32 kLeastRowRunBytes = kLineBytes / 2;
+
+// The same rounds in place. A short row's largest radix goes to its bit-reversed end, which
+// lengthens the runs at the other.
 Rounds reversing_rounds(const Design& design, std::vector<u32> radices, const Pass& pass) {
   const bool descends = pass.order == Order::kToReversed;
-  if (descends && pass.spacing(1) == 1 && design.value_bytes() < kPieceBytes) {
+  const u32 run_bytes = pass.length / radices.front() * design.value_bytes();
+  if (descends && pass.spacing(1) == 1 && run_bytes < kLeastRowRunBytes) {
     std::ranges::reverse(radices);
   }
   Rounds rounds = cyclic_rounds(radices, pass.length, pass.inverse);
@@ -208,6 +212,8 @@ bool plan_rounds(const Design& design, Pass& pass) {
       access.by_warp =
           global && !is_wide && contiguity.columns == 1 && suits_warps(design, pass, round, end);
       short_runs = !is_wide && !access.by_warp;
+    } else if (pass.order != Order::kSorted && run * design.value_bytes() >= kLeastRowRunBytes) {
+      short_runs = false;
     }
     const bool plain = access.limit == 0 && pass.view(end).format == Format::kPlain;
     staged[end] = (end == 1 && pass.ends_mirrored()) || (global && short_runs) ||

@@ -59,6 +59,19 @@ def test_an_extension_transforms_only_rows_of_its_input_length(api):
     assert len(plan.kernel_sources()) == 2
 
 
+@pytest.mark.parametrize("op", ["NTT", "NEGACYCLIC_NTT"])
+def test_bit_reversed_order_and_a_twist_take_no_round_and_no_scratch(api, dry, op):
+    dry.major, dry.multiprocessors = 9, 132
+    natural, reversed_ = (
+        api.plan(name, "UINT32", (2**16,), 64, algorithm="trail-32k-r64", **BABYBEAR | order)
+        for name, order in (("NTT", {}), (op, {"SpectrumOrder": 1}))
+    )
+    plain, source = (plan.kernel_sources()[0] for plan in (natural, reversed_))
+    assert source.count(".butterflies =") == plain.count(".butterflies =") == 4
+    assert ".chirp" not in source
+    assert reversed_.workspace_bytes == natural.workspace_bytes < 4096
+
+
 def test_a_field_brings_its_order_and_a_modulus_takes_it_away(simulate):
     api, x = simulate(), np.arange(8, dtype=np.uint32)
     field, bare = {"Field": b"ml_dsa"}, {"Modulus": (8380417, 32)}

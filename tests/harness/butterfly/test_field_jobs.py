@@ -1,0 +1,25 @@
+"""The benchmark's rows for the fields, from made-up timings."""
+
+from opwright.harness.butterfly.bench import field_jobs, page, workloads
+from opwright.harness.measurements import BenchOptions, Measurement
+
+
+def made_up(workload):
+    case = workload.case
+    passes = 2.0 + 0.08 * case.bit_reversed + 0.5 * (case.op.wrap != "cyclic") + bool(case.spectra)
+    figures = {"passes": passes, "target": workload.target and workload.target.passes}
+    table = "a card: fields, in passes"
+    return Measurement(table, case.op.key, case.type.dtype, workload.name, figures=figures)
+
+
+def test_a_product_counts_both_transforms_and_a_ratio_has_the_dearer_case_on_top(manifest):
+    options = BenchOptions(dtypes=("uint64",), shapes=("2^16",))
+    work = list(workloads.field_cases(manifest, options))
+    timed = {each.case: made_up(each) for each in field_jobs.with_relatives(manifest, work)}
+    rows = list(field_jobs.assemble(manifest, work, timed))
+    (product,) = (row for row in rows if "product" in row.shape)
+    assert round(product.figures["passes"], 2) == 4.11  # (2.58 + 3.58) / 1.5
+    assert product.target_met is False
+    ratios = page.blocks([row for row in rows if "ratio" in row.figures])["field ratios"]
+    assert "| uint64 2^16 bit-reversed: bit-reversed over natural | 1.04 | 1.04 | 1.05 |" in ratios
+    assert "2^16 bit-reversed: negacyclic over cyclic | **1.24** | **1.24** | 1.15 |" in ratios
