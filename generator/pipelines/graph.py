@@ -123,15 +123,16 @@ class Graph:
         if not (isinstance(a, Complex) or isinstance(b, Complex)):
             return self.keeping_kind(op, a, b)
         return Complex(
-            *(self._sum(op, *each) for each in zip(*map(self.parts, (a, b)), strict=True))
+            *(self.real_sum(op, *each) for each in zip(*map(self.parts, (a, b)), strict=True))
         )
 
     def product(self, a: Value, b: Value) -> Value:
         if not (isinstance(a, Complex) or isinstance(b, Complex)):
             return self.keeping_kind("mul", a, b)
-        (p, q), (r, s), times = self.parts(a), self.parts(b), self._product
+        (p, q), (r, s), times = self.parts(a), self.parts(b), self.real_product
         return Complex(
-            self._sum("sub", times(p, r), times(q, s)), self._sum("add", times(p, s), times(q, r))
+            self.real_sum("sub", times(p, r), times(q, s)),
+            self.real_sum("add", times(p, s), times(q, r)),
         )
 
     def quotient(self, a: Value, b: Value) -> Value:
@@ -145,15 +146,15 @@ class Graph:
     def conjugate(self, value: Value) -> Value:
         if not isinstance(value, Complex):
             return value
-        return Complex(value.real, self._sum("sub", self.zero, value.imag))
+        return Complex(value.real, self.real_sum("sub", self.zero, value.imag))
 
     # Parts that are plainly zero cost nothing.
-    def _sum(self, op: str, a: int, b: int) -> int:
+    def real_sum(self, op: str, a: int, b: int) -> int:
         if self.zero not in (a, b):
             return self.real(op, a, b)
         return a if b == self.zero else b if op == "add" else self.real("mul", b, self.constant(-1))
 
-    def _product(self, a: int, b: int) -> int:
+    def real_product(self, a: int, b: int) -> int:
         return self.zero if self.zero in (a, b) else self.real("mul", a, b)
 
     def _alike(self, *values: int) -> tuple[int, ...]:

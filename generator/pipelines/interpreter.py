@@ -165,6 +165,10 @@ class _Scope:
                 return self[node.arguments[1 if first else 2]]
             if _is_known(first):
                 return self[node.arguments[1]] if bool(first) == (op == "and") else first
+        if op == "select" and node.kind == "f" and self.xp is not np:
+            holds = library.integers(first) != 0
+            sides = zip((holds, ~holds), node.arguments[1:], strict=True)
+            return self.xp.where(holds, *(_Branch(self, taken)[side] for taken, side in sides))
         values = [self[each] for each in node.arguments]
         if op in TURNS:  # the remainder is exact, so a long transform's angles lose nothing
             part, whole = values if all(map(_is_known, values)) else map(library.integers, values)
@@ -241,6 +245,21 @@ class _Scope:
             chosen = xp.where((low <= at) & (at < high), inner[terms], start)
             total = getattr(xp, _JOINS[node.op])(total, getattr(xp, node.op)(chosen, -1))
         return total
+
+
+class _Branch(_Scope):
+    """One side of a test. Where it is not taken, its derivative may be NaN, and must not pass."""
+
+    def __init__(self, outer: _Scope, is_taken: Any) -> None:
+        vars(self).update(vars(outer), _values={})
+        self._outer, self._is_taken = outer, is_taken
+
+    def _work_out(self, number: int, node: Node) -> Any:
+        if node.kind == "i" or node.op in ("const", "number", *TURNS):
+            return self._outer[number]
+        if node.op in ("value", "scalar", *READS, *REDUCTIONS):
+            return self.xp.where(self._is_taken, self._outer[number], self.library.reals(0.0))
+        return super()._work_out(number, node)
 
 
 def _function(xp: Any, special: Any, op: str) -> Callable[..., Any]:

@@ -1,4 +1,4 @@
-"""What XLA calls to run a transform: on its own stream for a GPU, and with no wait."""
+"""What XLA calls to run a transform or a pipeline: on its own stream, and with no wait."""
 
 import atexit
 import json
@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, NoReturn
 
 import jax
@@ -19,9 +19,11 @@ from cubutterfly._jax import xla
 from cubutterfly._jax.xla import ffi
 from cubutterfly._job import Target
 from cubutterfly._memory import Memory
+from cubutterfly._pipelines import running
+from cubutterfly._pipelines.call import parse
 from cubutterfly._request import Request, Shape, packed_strides
 
-TARGET = "cubutterfly"
+TARGET, PIPELINE_TARGET = "cubutterfly", "cubutterfly_pipeline"
 
 
 class _Buffer(NamedTuple):
@@ -74,26 +76,43 @@ class _Buffers(Memory, threading.local):
 _BUFFERS = _Buffers()
 
 
-def _on_gpu(frame: Any, request: Request, x: Any, spectra: Any, out: Any) -> None:
-    with ExitStack() as _BUFFERS.workspaces:
-        _BUFFERS.frame, target = frame, Target(None, out.dtype, in_place=False)
+def _transform(on_gpu: bool, text: bytes, buffers: list[Any]) -> None:
+    request, (own, data, output) = _parse_transform(text)
+    x, out = _describe(buffers[0], own), _describe(buffers[-1], output)
+    has_spectra = len(buffers) > 2
+    spectra = _describe(buffers[1], own if request.elementwise else data) if has_spectra else None
+    if on_gpu:
+        target = Target(None, out.dtype, in_place=False)
         bound = _execution.bind(_BUFFERS, request, x, spectra, plan_cache, target)
         bound.run(x, spectra, request.scale, out)
+    else:
+        _view(out)[...] = ndarrays.ARRAYS.apply(request, _view(x), spectra and _view(spectra))
 
 
-def _on_host(frame: Any, request: Request, x: Any, spectra: Any, out: Any) -> None:
-    def view(buffer: _Buffer) -> Any:
-        dtype = ndarrays.ARRAYS.holder(buffer.dtype)
-        memory = ffi.buffer(
-            ffi.cast("char*", buffer.address), math.prod(buffer.shape) * dtype.itemsize
-        )
-        return np.frombuffer(memory, dtype).reshape(buffer.shape)
+def _pipeline(on_gpu: bool, text: bytes, buffers: list[Any]) -> None:
+    (program, sizes, scalars, algorithm), dtypes = _parse(text)
+    count, given = len(parse(program).with_role("input")), [*map(_describe, buffers, dtypes)]
+    if on_gpu:
+        bound = running.bind(_BUFFERS, program, given[:count], sizes, algorithm)
+        bound.run(given[:count], scalars, given[count:])
+        return
+    views = [*map(_view, given)]
+    bound = running.bind(ndarrays.ARRAYS, program, views[:count], sizes, algorithm)
+    for view, result in zip(views[count:], bound.run(views[:count], scalars), strict=True):
+        view[...] = result
 
-    view(out)[...] = ndarrays.ARRAYS.apply(request, view(x), spectra and view(spectra))
+
+def _view(buffer: _Buffer) -> Any:
+    dtype = ndarrays.ARRAYS.holder(buffer.dtype)
+    memory = ffi.buffer(ffi.cast("char*", buffer.address), math.prod(buffer.shape) * dtype.itemsize)
+    return np.frombuffer(memory, dtype).reshape(buffer.shape)
+
+
+_parse = lru_cache(maxsize=1024)(json.loads)
 
 
 @lru_cache(maxsize=1024)
-def _parse(text: bytes) -> tuple[Request, list[str]]:
+def _parse_transform(text: bytes) -> tuple[Request, list[str]]:
     fields, dtypes = json.loads(text)
     return Request._make(tuple(f) if isinstance(f, list) else f for f in fields), dtypes
 
@@ -111,15 +130,11 @@ def _handler(run: Callable[..., None]) -> Any:
             metadata.traits = 0
             return ffi.NULL
         try:
-            call, given = frame.attributes.texts[0], frame.arguments
-            request, (own, data, output) = _parse(ffi.unpack(call.text, call.length))
-            spectra = (
-                _describe(given.at[1], own if request.elementwise else data)
-                if given.count > 1
-                else None
-            )
-            out = _describe(frame.results.at[0], output)
-            run(frame, request, _describe(given.at[0], own), spectra, out)
+            call, sides = frame.attributes.texts[0], (frame.arguments, frame.results)
+            buffers = [side.at[place] for side in sides for place in range(side.count)]
+            with ExitStack() as _BUFFERS.workspaces:
+                _BUFFERS.frame = frame
+                run(ffi.unpack(call.text, call.length), buffers)
         except BaseException as error:  # XLA would take any that escaped for a success
             return xla.new_error(frame, f"{type(error).__name__}: {error}")
         return ffi.NULL
@@ -127,10 +142,14 @@ def _handler(run: Callable[..., None]) -> Any:
     return handle
 
 
-_HANDLERS = {"cpu": _handler(_on_host), "CUDA": _handler(_on_gpu)}
-for _platform, _handle in _HANDLERS.items():
+_HANDLERS = {
+    (target, platform): _handler(partial(run, platform == "CUDA"))
+    for target, run in ((TARGET, _transform), (PIPELINE_TARGET, _pipeline))
+    for platform in ("cpu", "CUDA")
+}
+for (_target, _platform), _handle in _HANDLERS.items():
     _capsule = jax.ffi.pycapsule(int(ffi.cast("uintptr_t", _handle)))
-    jax.ffi.register_ffi_target(TARGET, _capsule, platform=_platform)
+    jax.ffi.register_ffi_target(_target, _capsule, platform=_platform)
 
 
 @atexit.register

@@ -1,4 +1,4 @@
-"""`torch.ops.cubutterfly.pipeline`. Its derivatives are those of the formulas, step by step."""
+"""`torch.ops.cubutterfly.pipeline`. Its gradients are derived pipelines, or else the formulas'."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from cubutterfly import _availability
 from cubutterfly._launch import Bound
-from cubutterfly._pipelines import running
+from cubutterfly._pipelines import gradients, running
 from cubutterfly._pipelines.call import Call, has_derivative, parse
 from cubutterfly._pipelines.stepwise import Stepwise
 from cubutterfly._torch import frontend, hooks
@@ -19,7 +20,7 @@ def run(
     inputs: Sequence[Tensor],
     sizes: Sequence[int],
     scalars: Sequence[float],
-    algorithm: str | None,
+    algorithm: str | None = None,
 ) -> list[Tensor]:
     results: list[Tensor]
     if torch.compiler.is_compiling() and not hooks.has_forward_mode():
@@ -105,14 +106,23 @@ def _backward(ctx: Any, grads: list[Tensor]) -> Any:
 
 def _gradients(ctx: Any, needs: Sequence[bool], grads: Sequence[Tensor]) -> list[Tensor | None]:
     (text, sizes, scalars), inputs = ctx.call, list(ctx.saved_tensors)
+    call, found = Call(text, TENSORS, inputs, sizes), {}
     places = [place for place, is_needed in enumerate(needs) if is_needed]
+    if inputs[0].is_cuda or _availability.is_available():
+        for place in places:
+            if gradients.programs_for(call, place) is not None:
+                found[place] = gradients.gradient(
+                    frontend.ARRAYS, run, call, place, inputs, scalars, grads
+                )
+        places = [place for place in places if place not in found]
 
     def formulas(*varied: Tensor) -> Any:
         chosen = dict(enumerate(inputs)) | dict(zip(places, varied, strict=True))
         return _stepwise(text, list(chosen.values()), sizes, scalars)
 
-    pull = torch.func.vjp(formulas, *(inputs[place] for place in places))[1]
-    found = dict(zip(places, pull(list(grads)), strict=True))
+    if places:
+        pull = torch.func.vjp(formulas, *(inputs[place] for place in places))[1]
+        found.update(zip(places, pull(list(grads)), strict=True))
     return [found.get(place) for place in range(len(inputs))]
 
 

@@ -118,3 +118,34 @@ x = jax.numpy.ones((1024, 1024), device=jax.devices("cpu")[0])
 y = jax.jit(lambda x: cubutterfly.fwht(x @ x @ x @ x @ x))(x)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_pipeline_is_one_call_and_so_is_its_gradient(library_named, random):
+    x, window = random(3, 64, dtype=np.float32), random(2, 16, dtype=np.float32)
+    weights = random(3, 13, 9)
+
+    def ours(x, window):
+        return cubutterfly.pipelines.short_time_rfft(x, window, 4)
+
+    def theirs(x, window):
+        return jnp.fft.rfft(x[..., 4 * np.arange(13)[:, None] + np.arange(16)] * window)
+
+    def uses(function, x, window):
+        def loss(x, window):
+            return (function(x, window) * weights).real.sum()
+
+        return (
+            jax.jit(function)(x, window[0]),
+            jax.vmap(function, (1, None))(x.T, window[0]),
+            jax.vmap(function, (None, 0))(x, window),
+            *jax.jit(jax.grad(loss, (0, 1)))(x, window[0]),
+            jax.jvp(function, (x, window[0]), (2 * x, window[1]))[1],
+        )
+
+    x, window = map(library_named("jax").array, (x, window))
+    for got, want in zip(uses(ours, x, window), uses(theirs, x, window), strict=True):
+        np.testing.assert_allclose(got, want, atol=1e-4)
+    pull = jax.vjp(lambda x: ours(x, window[0]), x)[1]
+    for text in (jax.make_jaxpr(ours)(x, window[0]), jax.make_jaxpr(pull)(weights)):
+        assert str(text).count("cubutterfly_pipeline") == 1
+        assert "gather" not in str(text)
