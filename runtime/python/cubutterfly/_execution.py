@@ -10,7 +10,7 @@ from cubutterfly._cache import PlanCache
 from cubutterfly._cpu import running
 from cubutterfly._job import Job, Target, find_job
 from cubutterfly._launch import Bound, byte_range, is_staged, launcher
-from cubutterfly._library import NO_OPERANDS, LibraryPlan
+from cubutterfly._library import NO_OPERANDS
 from cubutterfly._memory import Memory
 from cubutterfly._request import Request, Shape, geometry
 from cubutterfly._workload import is_nested, reach
@@ -129,11 +129,10 @@ def bind(
 def _on_gpu(arrays: Memory, job: Job, rows: int, shape: Shape, cache: PlanCache) -> Bound | None:
     factor = job.factor
 
-    def enqueue(plan: LibraryPlan, at: list[int], scale: float, scratch: int, stream: int) -> Any:
-        spectra, size = at[1:-1] or NO_OPERANDS, plan.workspace_bytes
-        return plan.launch(
-            plan.pointer, at[0], spectra, at[-1], scratch, size, stream, scale * factor, rows
-        )
+    def enqueue(plan: Any, used: Any, address: Any, scale: float, scratch: int, stream: int) -> Any:
+        x, y, size = address(used[0]), address(used[-1]), plan.workspace_bytes
+        spectra = NO_OPERANDS if len(used) == 2 else [address(used[1])]
+        return plan.launch(plan.pointer, x, spectra, y, scratch, size, stream, scale * factor, rows)
 
     if not (bound := launcher(arrays, job.device, partial(job.plan, cache, rows), enqueue)):
         return None

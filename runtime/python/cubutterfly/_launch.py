@@ -16,9 +16,9 @@ from cubutterfly._workload import reach
 Run = Callable[..., Any]
 # Gives the plan, with or without clusters.
 FindPlan = Callable[[bool], LibraryPlan]
-# Calls the library, and gives its status. It takes the plan, the arrays' addresses, the scale or
-# the scalars, the workspace's address and the stream.
-Enqueue = Callable[[LibraryPlan, list[int], Any, int, int], int]
+# Calls the library, and gives its status. It takes the plan, the arrays, what gives an array's
+# address, the scale or the scalars, the workspace's address and the stream.
+Enqueue = Callable[[LibraryPlan, Sequence[Any], Callable[[Any], int], Any, int, int], int]
 
 
 class Bound(NamedTuple):
@@ -72,7 +72,7 @@ def _on_stream(
             scratch = address(workspace := arrays.workspace(used[0], plan.workspace_bytes))
         if is_recording:
             captured.update({id(each): each for each in (plan, *arrays.unowned(*used, workspace))})
-        if status := enqueue(plan, [*map(address, used)], numbers, scratch, stream):
+        if status := enqueue(plan, used, address, numbers, scratch, stream):
             raise_for(status)
         if waits:
             _driver.synchronize(ordinal)
@@ -105,7 +105,7 @@ def _staged(arrays: Memory, plan: LibraryPlan, enqueue: Enqueue, results: int) -
                 for x, (copy, start, size) in zip(used, copies, strict=True)
             ]
             workspace = plan.workspace_bytes and allocate(plan.workspace_bytes)
-            if status := enqueue(plan, addresses, numbers, workspace, 0):
+            if status := enqueue(plan, addresses, int, numbers, workspace, 0):
                 raise_for(status)
             for copy, start, size in copies[-results:]:
                 _driver.download(start, copy, size)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from cubutterfly._launch import Bound, launcher
-from cubutterfly._library import LibraryPlan
 from cubutterfly._memory import Memory
 from cubutterfly._pipelines.call import Call
 from cubutterfly._pipelines.job import Job, find_job
@@ -39,8 +38,8 @@ def on_gpu(arrays: Memory, job: Job, rows: Shape) -> Bound | None:
     count = math.prod(rows)
     batch = count if count > 1 else 0
 
-    def enqueue(plan: LibraryPlan, at: list[int], scalars: Any, scratch: int, stream: int) -> Any:
-        size = plan.workspace_bytes
+    def enqueue(plan: Any, used: Any, address: Any, scalars: Any, scratch: int, stream: int) -> Any:
+        at, size = [*map(address, used)], plan.workspace_bytes
         return plan.launch_pipeline(plan.pointer, at, scalars, scratch, size, stream, batch)
 
     if not (bound := launcher(arrays, job.device, partial(job.plan, count), enqueue, len(makers))):
