@@ -50,6 +50,8 @@ struct Weights {
   double paley_stage;
   double mirror;
   double inverse_mirror;
+  double handed_mirror;
+  double overlap;
   double cached_code;
   double code_misses;
   double code_sharing;

@@ -12,9 +12,10 @@ class Variant(Spec):
     section = "variant"
     name_pattern = r"[a-z][a-z0-9-]*"
 
-    skeleton: Literal["tile", "cluster", "trail", "relay", "passes", "bands"]
+    skeleton: Literal["tile", "cluster", "trail", "relay", "passes", "bands", "straddle"]
     """One block a row; one cluster a row; every pass in one launch; two passes in one launch and a
-    third in another; one launch a pass; or that, with a cluster for each band of long columns."""
+    third in another; one launch a pass; that, with a cluster for each band of long columns; or two
+    launches that each take a digit of the second fastest axis."""
     method: Literal["direct", "rader", "bluestein"] = "direct"
     """How an axis is computed when it has a prime factor that no codelet covers."""
     rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")

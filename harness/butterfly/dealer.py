@@ -24,6 +24,8 @@ RADER = (17, 37, 127, 257, 769, 1009, 3457, 4093, 7681, 8191, 12289, 40961, 6553
 BLUESTEIN = (47, 107, 206, 263, 719, 1019, 2039, 4079, 10007, 20014, 100003, 1000003)
 _LADDERS = {"direct": tuple(2**bits for bits in range(1, 25)), "rader": RADER}
 
+_STRADDLED = ((6, 20, 30), (16, 32, 64), (256, 16, 8), (2, 64, 256), (96, 128))
+
 _SIMULATED_POINTS = 2**18
 
 
@@ -103,9 +105,11 @@ class Dealer:
         return [*((n,) for n in preferred + others), *((n, 4) for n in lengths[2:6])]
 
     def shapes_for(self, variant: Variant, longer: int = 1) -> list[Shape]:
-        """Rows that fit a tile, or for the other skeletons rows that need several."""
+        """Rows that fit a tile, planes and volumes to straddle, or else rows that need several."""
         if variant.skeleton == "tile":
             return self.shapes(2**5, 2**12 * longer, variant.method)
+        if variant.skeleton == "straddle":
+            return self.shuffled(_STRADDLED)
         shortest = 2**14 if variant.method == "direct" else 2**12
         return self.shapes(shortest, 4 * shortest * longer, variant.method)
 

@@ -41,6 +41,12 @@ _CORNERS = (
     ("cluster", "direct", (96, 128), ("inverse",)),
     ("trail", "direct", (512, 512), ("inverse",)),  # a ring of padded rows
     ("tile", "bluestein", (107,), ("inverse",)),  # half a spectrum that stands for the whole
+    ("straddle", "direct", (12, 24, 20), ()),  # if real, bands that run on from row to row
+    ("straddle", "direct", (12, 24, 20), ("inverse",)),
+    ("tile", "direct", (12, 20), ("convolution",)),  # a plane there and back, in two handoffs
+    ("cluster", "direct", (40, 60), ("convolution",)),
+    ("trail", "direct", (6, 10, 12), ("convolution",)),  # planes in a block, on either side
+    ("straddle", "direct", (20, 12, 18), ("convolution",)),
 )
 # A shape, then each stage's skeleton and count of axes, then features.
 _STAGES = (
@@ -318,7 +324,7 @@ def _is_fourier(op: Op) -> bool:
 
 
 def _fits(variant: Variant, op: Op) -> bool:
-    needs_roots = variant.method != "direct" or variant.skeleton == "bands"
+    needs_roots = variant.method != "direct" or variant.skeleton in ("bands", "straddle")
     return op.ring in variant.rings and (op.coefficient == "root" or not needs_roots)
 
 

@@ -102,7 +102,7 @@ def rotation(width: int, block: int) -> Job:
 def spectral_filter(*shape: int) -> Job:
     x, axes = random(64 * _MIB // math.prod(shape), *shape), tuple(range(-len(shape), 0))
     gain = torch.fft.rfftn(random(*shape)).abs()
-    spectrum = gain.to(torch.complex64)
+    spectrum = gain.to(torch.complex64).contiguous()
     return Job(
         [x, gain],
         lambda: cubutterfly.rfft_convolve(x, spectrum, axis=axes, spectrum=True),

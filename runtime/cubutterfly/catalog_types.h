@@ -12,7 +12,7 @@ namespace cubutterfly {
 enum class Ring { kReal, kComplex, kWrapping, kModular };
 enum class Coefficient { kNone, kMatrix, kRoot };
 enum class Normalize { kNever, kOptional, kAlways };
-enum class Skeleton { kTile, kCluster, kTrail, kRelay, kPasses, kBands };
+enum class Skeleton { kTile, kCluster, kTrail, kRelay, kPasses, kBands, kStraddle };
 enum class Method { kDirect, kRader, kBluestein };
 
 constexpr unsigned bit_of(Ring ring) { return 1u << static_cast<unsigned>(ring); }

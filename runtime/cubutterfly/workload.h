@@ -115,6 +115,7 @@ struct Workload {
   uint64_t input_filters = 0;  // if not 0, a real plane's bins are multiplied by one of these first
   uint64_t bin_stride = 1;     // that many of the spectra are interleaved
   bool constant_shape = false;  // kernels may hold the strides and the inner counts as constants
+  bool whole_planes = false;    // a block takes both of the fastest axes, so rows need no gaps
   size_t group_axes = 0;        // the first inner batches, which count a trailing launch's groups
   uint64_t columns = 0;         // if not 0, an inner batch was rounded up from this count
   uint64_t cosets = 0;          // if not 0, filter steps count these, and each has its own twist

@@ -11,7 +11,7 @@
 #include "model_weights.h"
 #include "planner/arrangement.h"
 #include "planner/design.h"
-#include "planner/planner.h"
+#include "planner/legs.h"
 #include "planner/stages.h"
 
 #pragma GCC visibility push(default)
@@ -61,6 +61,11 @@ double probe_describe(const void* descriptor, const ProbeDevice* given) try {
                    .l2_bytes = given->l2_bytes,
                    .max_cluster = given->max_cluster};
   probe::described = check_workload(*static_cast<const cubutterflyDescriptor*>(descriptor));
+  if (probe::described.spectra != 0 && probe::described.rank() > 1) {
+    const std::optional<Workload> leg = as_one_leg(probe::described);
+    if (!leg) return 0;
+    probe::described = *leg;
+  }
   return count_chunks(arrange(probe::described, probe::device));
 } catch (const Error&) {
   return 0;
@@ -81,7 +86,7 @@ size_t probe_sketch(size_t first, size_t axes, const char* variant) {
   fastest_first.clear();
   const Workload whole = arrange(probe::described, probe::device);
   const auto info = std::ranges::find(kVariants, variant, &VariantInfo::id);
-  if (info == std::end(kVariants) || first + axes > whole.rank()) return 0;
+  if (info == std::end(kVariants) || first + axes > count_steps(whole)) return 0;
   problem = std::make_shared<probe::Problem>(
       probe::Problem{axes == 0 ? whole : stage_of(whole, first, axes), probe::device, {}});
   std::vector<double> times;
@@ -115,6 +120,7 @@ const char* probe_geometry(size_t design) {
     for (const Pass& pass : kernel.passes) {
       answer += text("; ", pass.phase.lanes, " of ", pass.phase.group_lanes, " lanes, radices");
       for (const Round& round : pass.rounds()) answer += text(" ", round.radix);
+      if (pass.phase.overlap.columns != 0) answer += ", overlapping";
     }
     answer += '\n';
   }

@@ -1,13 +1,13 @@
 // How the planner describes a kernel: constants that specialise it, and its run-time arguments.
 //
-// A kernel runs one to three phases. In a phase, a block holds a tile of lanes, and each lane is
+// A kernel runs one to five phases. In a phase, a block holds a tile of lanes, and each lane is
 // one short transform. A lane is computed in rounds: every thread takes butterflies of one radix
 // into registers, and the rounds exchange values through shared memory.
 #pragma once
 
 #include "words.cuh"
 
-constexpr u32 kMaxPhases = 3;
+constexpr u32 kMaxPhases = 5;
 constexpr u32 kMaxRounds = 16;
 constexpr u32 kMaxDimensions = 32;     // a launch has at most 2^30 lanes
 constexpr u32 kRuntimeDimensions = 7;  // the counts and strides of any others are constants
@@ -196,7 +196,7 @@ PORTABLE constexpr u32 folded_bin(u32 bin, u32 element, u32 bins) {
   return element % 2 == 0 || bin == 0 ? bin : bins - bin;
 }
 
-// The second phase of a cluster reads the first one's results transposed.
+// A phase reads the results of the one before transposed, from the shared memory of its cluster.
 struct Handoff {
   u32 blocks = 1;
   u32 lanes = 0;             // of the first phase, in each block
@@ -205,6 +205,7 @@ struct Handoff {
   u32 columns = 1;           // transforms whose lanes take turns in the first phase
   bool interleaved = false;  // and in the second phase too
   Format format = Format::kPlain;
+  Mirror mirror{};  // if it has pairs, the first phase leaves their spectrum, and this one combines
   Layout layout{};
 };
 
@@ -227,21 +228,32 @@ struct Bands {
   u32 ahead = 0;  // in pieces
 };
 
-constexpr u32 kLineBytes = 128, kBandBytes = 512;
+constexpr u32 kSectorBytes = 32, kLineBytes = 128, kBandBytes = 512;
 constexpr u32 kPieceBytes = 16;  // the most that one access moves for a thread
+
+// Two blocks that each write part of a sector slow memory down by half. So where the output's rows
+// do not start on sectors, neighbouring tiles share a few columns, and each sector goes to the tile
+// that has its first value.
+struct Overlap {
+  u32 columns = 0;  // one fewer than a sector holds
+  u32 band = 0;     // if not 0, the clusters' bands of that many columns overlap instead
+};
 
 struct Phase {
   u32 threads = 0;
   u32 lanes = 0;
   u32 group_lanes = 0;  // the lanes of a tile, of a cluster, or of one trailing transform
   bool ragged = false;  // the group's tiles hold more lanes than it has
+  u32 entry_tiles = 0;  // if not 0, the batch's entries have that many tiles each, and take turns
   u32 dimensions = 0;   // the last one is the batch
   i64 counts[kMaxDimensions] = {};
   u32 prefixes[kMaxDimensions] = {};      // each digit's weight in the frequency found so far
   u32 filter_steps[kMaxDimensions] = {};  // and in the number of the filter, or of the prime
   u32 prime_steps[kMaxDimensions] = {};
-  u32 columns = 0;  // if not 0, a count was rounded up from this, and the further lanes are idle
+  u32 prefix_run = 1;  // that many neighbouring lanes share each frequency
+  u32 columns = 0;     // if not 0, a count was rounded up from this, and the further lanes are idle
   u32 column_steps[kMaxDimensions] = {};
+  Overlap overlap{};
   Access input{};
   Access output{};
   bool folded = false;
@@ -256,6 +268,11 @@ struct Phase {
   u32 round_count = 0;
   Round rounds[kMaxRounds] = {};
 };
+
+// The lanes from one tile to the next.
+PORTABLE constexpr u32 tile_step(const Phase& phase) {
+  return phase.lanes - (phase.overlap.band == 0 ? phase.overlap.columns : 0);
+}
 
 struct Endpoint {
   void* data;
@@ -300,7 +317,7 @@ struct Arguments {
   Prime prime;
   Cycle primes, filters;
   Prefetch prefetch;
-  u32 groups, lag, ring;  // of a trailing launch
+  u32 groups, lag, ring;  // of a trailing launch. Otherwise the groups are the batch
   u32 prime_run;          // if not 0, that many of its groups share each prime, and go in a row
   PhaseArguments phases[kMaxPhases];
 };

@@ -23,6 +23,8 @@ struct Lane {
   u32 prefix, column;
   u32 filter, prime;  // their numbers, before they wrap round
   bool active;
+  u32 place;   // among the columns of a tile or a band that overlaps its neighbours
+  bool leads;  // none of those comes before it
 };
 
 // The type of one number in memory, at one end of a phase: the algebra's, unless it names another.
@@ -98,6 +100,19 @@ DEVICE Lane locate(const Tile& tile, u32 lane_in_tile) {
     lane.input.offset -= past * kInput;
     lane.output.offset -= past * kOutput;
     lane.active = lane.active && past == 0;
+    constexpr u32 kPrefixStep = P::kPhase.column_steps[0] * P::kPhase.prefixes[0];
+    lane.prefix -= past * kPrefixStep;
+  }
+  constexpr u32 kPrefixRun = P::kPhase.prefix_run;
+  lane.prefix /= kPrefixRun;
+  if constexpr (constexpr u32 kBand = P::kPhase.overlap.band; kBand != 0) {
+    lane.place = in_group % kBand;
+    lane.leads = lane.column == lane.place;
+  } else {
+    // Tiles that are groups by themselves overlap from one group to the next.
+    constexpr bool kAlone = kGroupLanes < P::kPhase.lanes && !kRagged;
+    lane.place = lane_in_tile;
+    lane.leads = (kAlone ? tile.group : tile.first_lane) == 0;
   }
   return lane;
 }
@@ -139,10 +154,14 @@ struct Walk {
   i64 stride;  // between values, in words
   u32 first;
   i32 known = 0;  // a part of `first` that is known at compile time
+  u32 place;
+  bool leads;
 
   DEVICE Walk(const Tile& tile, const Lane& lane, u32 element)
       : algebra(tile.arguments, lane.prime),
-        formulas(tile.arguments, (Output ? lane.output : lane.input).offset) {
+        formulas(tile.arguments, (Output ? lane.output : lane.input).offset),
+        place(lane.place),
+        leads(lane.leads) {
     const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
     const Endpoint& endpoint = Output ? arguments.output : arguments.input;
     const Cursor cursor = Output ? lane.output : lane.input;
@@ -193,8 +212,19 @@ struct Walk {
     }
   }
 
+  // Whether this tile writes there, or else a neighbour that computes the same value.
+  template <u32 Bytes>
+  DEVICE bool owns(const Word* address) const {
+    constexpr u32 kShared = P::kPhase.overlap.columns, kBand = P::kPhase.overlap.band;
+    constexpr u32 kStep = (kBand != 0 ? kBand : P::kPhase.lanes) - kShared;
+    if constexpr (kShared == 0) return true;
+    const u32 before = static_cast<u32>(reinterpret_cast<u64>(address)) / Bytes % (kShared + 1);
+    return place < before ? leads : place - before < kStep;
+  }
+
   template <bool Wide, u32 Parts>
-  static DEVICE void put(Word* address, Vector<Number, Parts> value) {
+  DEVICE void put(Word* address, Vector<Number, Parts> value) const {
+    if (!owns<Parts * sizeof(Word)>(address)) return;
     store_value<Word, Parts, kCache, Wide>(address,
                                            convert<typename Computed<Word>::Number>(value));
   }
@@ -290,7 +320,7 @@ struct FoldedWalk {
       if constexpr (Line::kProgrammed) {
         line.formulas.template store<false>(position, step, stored);
       } else {
-        Line::template put<Wide>(address, stored);
+        line.template put<Wide>(address, stored);
       }
     };
     const i64 offset = further * stride;

@@ -201,25 +201,35 @@ class Moves {
     });
   }
 
-  // Element i of lane k here is element k of lane i in the phase before. A handoff is in the stored
-  // type, which halves the traffic between blocks for 16-bit floats.
+  // Element i of lane k here is element k of lane i in the phase before.
   static DEVICE Value read_handed(const Tile& tile, u32 lane_in_tile, u32 element) {
     constexpr Handoff kFrom = P::kPhase.handoff;
-    constexpr Layout kLayout = kFrom.layout;
     constexpr u32 kLastLane = P::kPhase.group_lanes - 1;
-    u32 lane = tile.first_lane + lane_in_tile;
+    u32 lane = (kFrom.blocks > 1 ? tile.first_lane : 0) + lane_in_tile;
     if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
     if constexpr (P::kPhase.folded) {
       lane = folded_bin(lane, element, kFrom.length);
       element /= 2;
     }
     const Source first = handed_from(kFrom, lane);
-    using Stored = Bits<sizeof(InputWord) * Algebra::kParts>;
-    const Stored* column = shared<Stored>() + padded(kLayout, first.element);
     const u32 source = first.lane + element * kFrom.columns;
-    const Stored* address =
-        column + (kFrom.blocks > 1 ? source % kFrom.lanes : source) * kLayout.pitch;
-    if constexpr (kFrom.blocks > 1) address = peer_address(address, source / kFrom.lanes);
+    if constexpr (kFrom.mirror.pairs != 0) {
+      const Value factor = mirror_factor<kFrom.mirror, Value>(tile.arguments.tables, first.element);
+      return mirrored_bin<kFrom.mirror>(first.element, factor,
+                                        [&](u32 bin) { return handed_value(source, bin); });
+    } else {
+      return handed_value(source, first.element);
+    }
+  }
+
+  // A handoff is in the stored type, which halves the traffic between blocks for 16-bit floats.
+  static DEVICE Value handed_value(u32 lane, u32 element) {
+    constexpr Handoff kFrom = P::kPhase.handoff;
+    constexpr Layout kLayout = kFrom.layout;
+    using Stored = Bits<sizeof(InputWord) * Algebra::kParts>;
+    const Stored* column = shared<Stored>() + padded(kLayout, element);
+    const Stored* address = column + (kFrom.blocks > 1 ? lane % kFrom.lanes : lane) * kLayout.pitch;
+    if constexpr (kFrom.blocks > 1) address = peer_address(address, lane / kFrom.lanes);
     return convert<Number>(decode<InputWord, Algebra::kParts>(*address));
   }
 

@@ -219,3 +219,30 @@ DEVICE void run_phase(const Tile& tile, Hook nearly_done) {
   using First = RoundRunner<P, 0>;
   First::run(tile, First::first_twiddles(tile), nearly_done);
 }
+
+template <class P>
+constexpr bool kHandsOver = requires {
+  typename P::Next;
+};
+
+// Runs tile `number` of a group, in a phase and in those that it hands over to.
+template <class P, class Hook>
+DEVICE void run_phases(const Arguments& arguments, u32 group, u32 number, u32 slot,
+                       Hook nearly_done) {
+  constexpr u32 kBlocks = P::kPhase.handoff.blocks, kStep = tile_step(P::kPhase);
+  using First = RoundRunner<P, 0>;
+  if constexpr (kBlocks > 1) cluster_arrive();
+  const Tile tile{arguments, group, number * kStep, slot};
+  const auto twiddles = First::first_twiddles(tile);
+  if constexpr (kBlocks > 1) {
+    cluster_wait();
+  } else if constexpr (P::kPhase.input.format == Format::kHandoff) {
+    sync_block();
+  }
+  if constexpr (kHandsOver<P>) {
+    First::run(tile, twiddles, [] {});
+    run_phases<typename P::Next>(arguments, group, number, slot, nearly_done);
+  } else {
+    First::run(tile, twiddles, nearly_done);
+  }
+}

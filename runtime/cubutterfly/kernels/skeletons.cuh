@@ -3,33 +3,29 @@
 
 #include "rounds.cuh"
 
+// Which tile the block or the cluster of that number takes.
+template <class P>
+DEVICE u32 in_turn(const Arguments& arguments, u32 number) {
+  constexpr u32 kTiles = P::kPhase.entry_tiles;
+  return kTiles == 0 ? number : number % arguments.groups * kTiles + number / arguments.groups;
+}
+
 // Each block computes whole lanes.
 template <class P>
 DEVICE void run_tile(const Arguments& arguments) {
   follow_earlier_kernels();
   prefetch_inputs<P>(arguments);
-  run_phase<P>({arguments, block_index(), 0, 0}, [] {});
+  run_phase<P>({arguments, in_turn<P>(arguments, block_index()), 0, 0}, [] {});
 }
 
-// The blocks of a cluster share out each phase's lanes, and the second phase reads the first one's
-// results from their shared memory. With one block, that is a plane in a block.
-template <class First, class Second>
+// The blocks of a cluster share out each phase's lanes. With one block, that is a plane in a block.
+template <class P>
 DEVICE void run_cluster(const Arguments& arguments) {
-  constexpr u32 kBlocks = Second::kPhase.handoff.blocks;
-  constexpr u32 kFirstLanes = First::kPhase.lanes, kSecondLanes = Second::kPhase.lanes;
+  constexpr u32 kBlocks = P::Next::kPhase.handoff.blocks;
   const u32 group = block_index() / kBlocks, rank = block_index() % kBlocks;
   follow_earlier_kernels();
-  prefetch_inputs<First>(arguments);
-  run_phase<First>({arguments, group, rank * kFirstLanes, 0}, [] {});
-  if constexpr (kBlocks > 1) cluster_arrive();
-  const Tile tile{arguments, group, rank * kSecondLanes, 0};
-  const auto twiddles = RoundRunner<Second, 0>::first_twiddles(tile);
-  if constexpr (kBlocks > 1) {
-    cluster_wait();
-  } else {
-    sync_block();
-  }
-  RoundRunner<Second, 0>::run(tile, twiddles, [] {});
+  prefetch_inputs<P>(arguments);
+  run_phases<P>(arguments, in_turn<P>(arguments, group), rank, 0, [] {});
 }
 
 // The same as a tile, whose store leaves its temporaries where the tile's values were.

@@ -2,6 +2,8 @@
 // input in L2. Blocks draw their work from a counter, in an order that puts every tile after those
 // that it needs: a block only ever waits for blocks that are already running.
 //
+// Phases that hand over within a block count as one here, and go by the first one's name.
+//
 // counters[0] is the ticket, and then each group has a count of finished tiles for each phase.
 #pragma once
 
@@ -11,7 +13,7 @@
 template <u32 Tiles, class... Phases>
 class Ticket {
   static constexpr u32 kPhases = sizeof...(Phases);
-  static constexpr bool kRing = (Phases::kPhase.output.ring || ...);
+  static constexpr bool kRing = ((Phases::kPhase.input.ring || Phases::kPhase.output.ring) || ...);
 
  public:
   DEVICE Ticket(const Arguments& arguments, u32 number) : arguments_(arguments), number_(number) {}
@@ -28,15 +30,15 @@ class Ticket {
     return finished(group() - arguments_.ring, kPhases - 1);
   }
 
-  // Calls `body.operator()<P>(tile)` for the tile, and says whether there was one.
-  template <class Body>
-  DEVICE bool visit(Body body) const {
+  // Runs the tile, and says whether there was one.
+  template <class Hook>
+  DEVICE bool run(Hook nearly_done) const {
+    u32 index = 0;
     const auto attempt = [&]<class P>() {
       constexpr u32 kLanes = P::kPhase.lanes, kGroupLanes = P::kPhase.group_lanes;
-      const u32 first_lane = tile() % Tiles * kLanes;
-      if (phase() != P::kIndex || first_lane >= kGroupLanes) return false;
-      body.template operator()<P>(
-          {arguments_, in_memory<P>(), first_lane, kRing ? group() % arguments_.ring : 0});
+      if (phase() != index++ || tile() % Tiles * kLanes >= kGroupLanes) return false;
+      run_phases<P>(arguments_, in_memory<P>(), tile() % Tiles,
+                    kRing ? group() % arguments_.ring : 0, nearly_done);
       return true;
     };
     return group() < arguments_.groups && (attempt.template operator()<Phases>() || ...);
@@ -88,7 +90,7 @@ DEVICE void run_trail(const Arguments& arguments) {
   sync_block();
 
   const Work work(arguments, *drawn);
-  work.visit([]<class P>(const Tile& tile) { run_phase<P>(tile, [] {}); });
+  work.run([] {});
   if (work.is_awaited()) {
     sync_block();
     if (thread_index() == 0) signal(work.counter());
@@ -124,8 +126,7 @@ DEVICE void run_persistent(const Arguments& arguments) {
       if (thread_index() != 0) return;
       if (const u32* needed = Work(arguments, next).needs()) finished = peek(needed);
     };
-    if (!work.visit([&]<class P>(const Tile& tile) { run_phase<P>(tile, look_ahead); }))
-      look_ahead();
+    if (!work.run(look_ahead)) look_ahead();
     if (thread_index() == 0) {
       drawn[turn ^ 1] = finished < Tiles ? next | kUnready : next;
       acquire();

@@ -16,7 +16,9 @@ constexpr u64 kLeastColumnsForIdleOne = 8;
 // Whether an axis and the one after it could be read as one.
 bool adjoins_next(const Workload& workload, size_t index) {
   const TransformAxis &slow = workload.axes[index], &fast = workload.axes[index + 1];
-  if (workload.ends || (workload.real_signal && index + 2 == workload.rank())) return false;
+  if (workload.ends || workload.spectra != 0 ||
+      (workload.real_signal && index + 2 == workload.rank()))
+    return false;
   return slow.length * fast.length <= kLongestAxis && std::ranges::all_of(kEnds, [&](int end) {
            return slow.stored[end] == slow.length && fast.stored[end] == fast.length &&
                   !slow.reversed[end] && !fast.reversed[end] &&

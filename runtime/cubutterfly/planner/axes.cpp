@@ -127,6 +127,7 @@ Axis axis_of(const Workload& workload, size_t number) {
             .size = given.length,
             .paley = given.hadamard.order,
             .inverse = workload.inverse,
+            .turns = workload.spectra != 0,
             .from = view_of(workload, 0),
             .to = view_of(workload, 1),
             .input_limit = limit(0),
@@ -155,13 +156,46 @@ std::vector<Axis> chain_axes(Design& design) {
   return axes;
 }
 
+// A convolution takes every axis but the slowest there and back, through scratch memory.
+std::vector<Axis> there_and_back(Design& design) {
+  const Workload& workload = design.workload;
+  const size_t rank = workload.rank(), first = workload.batches.size();
+  const u64 length = workload.axes.back().length;
+  const u64 bins = workload.real_signal ? length / 2 + 1 : length;
+  std::vector<Run> runs = runs_of(workload, 0);
+  for (size_t index = 0; index < rank; ++index) {
+    const TransformAxis& axis = workload.axes[index];
+    runs[first + index].count = index == 0 ? std::max(axis.stored[0], axis.stored[1]) : axis.length;
+  }
+  runs.back().count = row_pitch(workload, *design.between(), bins);
+  const View between = scratch_for(design, runs);
+
+  std::vector<Axis> axes;
+  for (size_t step = 0; step < 2 * rank - 1; ++step) {
+    const size_t number = step < rank ? rank - 1 - step : step + 1 - rank;
+    Axis axis = axis_of(workload, number);
+    const u32 spectrum_limit = number + 1 == rank && bins < length ? static_cast<u32>(bins) : 0;
+    axis.turns = number == 0;
+    axis.inverse = step >= rank;
+    if (!axis.turns) (axis.inverse ? axis.input_limit : axis.output_limit) = spectrum_limit;
+    if (step > 0) {
+      Axis& before = axes.back();
+      axis.from = before.to = between;
+      axis.counts = before.counts;
+      axis.counts[before.index] = before.output_limit != 0 ? before.output_limit : before.length;
+    }
+    axes.push_back(std::move(axis));
+  }
+  return axes;
+}
+
 // Halves the work along a real axis of even length, by reading two numbers as a complex one.
 void pair_up(Design& design, Axis& axis) {
   const Workload& workload = design.workload;
   if (axis.length % 2 != 0 || axis.length < 4) return;
-  const u64 bins = axis.given->stored[1];
-  const bool cropped = !workload.inverse && bins <= axis.length / 2;
-  if (!workload.inverse) {
+  const u64 bins = axis.output_limit != 0 ? axis.output_limit : axis.length;
+  const bool cropped = !axis.inverse && bins <= axis.length / 2;
+  if (!axis.inverse) {
     if (design.strategy.folds && design.variant.method == Method::kDirect && !cropped) {
       design.options.counts.ending = 2;
       if (design.choice.ending == 0) axis.fold = 2;
@@ -172,11 +206,11 @@ void pair_up(Design& design, Axis& axis) {
   axis.paired = true;
   axis.size = axis.length /= 2;
   if (cropped) axis.to.bins = static_cast<u32>(bins);
-  if (workload.inverse) axis.from.format = Format::kMirrored;
-  (workload.inverse ? axis.input_limit : axis.output_limit) = 0;
+  if (axis.inverse) axis.from.format = Format::kMirrored;
+  (axis.inverse ? axis.input_limit : axis.output_limit) = 0;
 
-  View& signal = workload.inverse ? axis.to : axis.from;
-  u32& limit = workload.inverse ? axis.output_limit : axis.input_limit;
+  View& signal = axis.inverse ? axis.to : axis.from;
+  u32& limit = axis.inverse ? axis.output_limit : axis.input_limit;
   signal.odd_limit = limit % 2 != 0;
   limit = (limit + 1) / 2;
   bool adjacent = signal.strides[axis.index] == 1 && !signal.odd_limit;
@@ -209,19 +243,26 @@ View add_scratch(Design& design, const Axis& axis, u64 elements) {
 
 std::vector<Axis> plan_axes(Design& design) {
   const Workload& workload = design.workload;
-  std::vector<Axis> axes = chain_axes(design);
+  const bool returns = workload.spectra != 0 && workload.rank() > 1;
+  const auto is_direct = [&](const TransformAxis& axis) {
+    return design.algebra.is_direct(axis.length);
+  };
+  if (returns && !(design.strategy.there_and_back && std::ranges::all_of(workload.axes, is_direct)))
+    return {};
+  std::vector<Axis> axes = returns ? there_and_back(design) : chain_axes(design);
   if (axes.size() == 1 && design.algebra.has_vectors && workload.columns == 0)
     form_vectors(design, axes[0]);
-  if (workload.real_signal && workload.inverse) {
+  if (workload.real_signal && axes.back().inverse) {
     Axis& real = axes.back();
     real.from.format = Format::kHermitian;
     if (real.input_limit <= real.length / 2) real.from.bins = real.input_limit;
     real.input_limit = static_cast<u32>(real.length);
   }
-  if (workload.real_signal && workload.spectra == 0) {
-    pair_up(design, workload.inverse ? axes.back() : axes.front());
+  for (Axis& axis : axes) {
+    const bool is_real = workload.real_signal && axis.given == &workload.axes.back();
+    if (is_real && !axis.turns) pair_up(design, axis);
   }
-  if (workload.spectra != 0 && !design.algebra.is_direct(axes[0].length)) {
+  if (axes[0].turns && !design.algebra.is_direct(axes[0].length)) {
     if (!design.strategy.takes_two_turns) return {};
     add_way_back(design, axes);
   }

@@ -3,19 +3,18 @@
 #include <cmath>
 
 #include "planner/digits.h"
+#include "planner/overlap.h"
 
 namespace cubutterfly {
 namespace {
 
-// A few neighbouring columns of the dimension at the front, which keeps the rest.
-Dimension take_columns(const Design& design, Pass& pass) {
-  Dimension& rest = pass.dimensions.front();
-  Dimension columns = rest;
-  columns.count = std::ranges::min(divisors_of(rest.count), {}, [&](u64 count) {
-    return std::abs(std::log2(1.0 * count / design.run_values()) - 0.1);
-  });
-  rest = rest.in_groups_of(columns.count);
-  return columns;
+constexpr u32 kLeastBandsForIdleColumns = 4;
+
+// An idle column repeats the last one, which it finds by the strides alone.
+bool can_add_idle_columns(const Design& design, const Pass& pass) {
+  const Dimension& columns = pass.dimensions.front();
+  return pass.columns == 0 && columns.positions == Both<u32>{} && !columns.runtime_count &&
+         columns.count >= kLeastBandsForIdleColumns * design.run_values();
 }
 
 // Decimation in time, as between any two passes.
@@ -28,7 +27,10 @@ bool split(Design& design, Pass whole, std::vector<Pass>& passes) {
   const bool reads_columns =
       dimensions.size() > 1 && input_nearness(dimensions.front()) < nearness(whole.spacing(0));
   if (!reads_columns && whole.length <= design.most_values()) return false;
-  const Dimension columns = reads_columns ? take_columns(design, whole) : Dimension{};
+  const u32 overlap = reads_columns && can_add_idle_columns(design, whole)
+                          ? choose_overlap(design, whole, whole, design.run_values())
+                          : 0;
+  const Dimension columns = reads_columns ? take_columns(design, whole, overlap) : Dimension{};
   const u32 high = choose_handover(design, whole.length, columns.count);
   if (high == 0) return false;
   const u32 low = whole.length / high;
@@ -50,6 +52,7 @@ bool split(Design& design, Pass whole, std::vector<Pass>& passes) {
     *handoff = {.strides = handoff->strides, .type = design.between(), .fixed = handoff->fixed};
   }
   second.phase.mirror = {};
+  if (overlap != 0) second.phase.overlap = {overlap, first.band->columns};
   second.phase.output.step *= high;
   second.dimensions.insert(
       second.dimensions.begin(),
@@ -64,6 +67,25 @@ bool split(Design& design, Pass whole, std::vector<Pass>& passes) {
 }
 
 }  // namespace
+
+Dimension take_columns(const Design& design, Pass& pass, u32 overlap) {
+  Dimension& rest = pass.dimensions.front();
+  Dimension columns = rest;
+  const u64 wanted = design.run_values();
+  columns.count = std::ranges::min(divisors_of(rest.count), {}, [&](u64 count) {
+    return std::abs(std::log2(1.0 * count / wanted) - 0.1);
+  });
+  if (overlap == 0 && (columns.count == wanted || !can_add_idle_columns(design, pass))) {
+    rest = rest.in_groups_of(columns.count);
+    return columns;
+  }
+  pass.columns = rest.count;
+  columns.count = wanted;
+  columns.column_step = rest.column_step = 1;
+  rest.count = round_up(rest.count, wanted - overlap);
+  rest = rest.in_groups_of(wanted - overlap);
+  return columns;
+}
 
 bool split_bands(Design& design, std::vector<Pass>& passes) {
   std::vector<Pass> result;

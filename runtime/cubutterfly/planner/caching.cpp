@@ -1,5 +1,7 @@
 // Decides how each kernel uses L2: what it asks for ahead of time, and what should leave first.
 
+#include <utility>
+
 #include "planner/design.h"
 
 namespace cubutterfly {
@@ -7,18 +9,53 @@ namespace {
 
 constexpr u64 kBandLeadBytes = 1 << 20;
 constexpr u64 kRoomyPercentOfL2 = 60;
-constexpr u64 kTrailingRowsInL2 = 12;
+constexpr u64 kTrailingRowsInL2 = 12, kSpectraInL2 = 3;
 constexpr u64 kDiscardedRowsInL2 = 25;  // shorter ones gain nothing by it
+
+// Whether each tile reads whole rows, and the next one goes on where it ends.
+bool reads_in_order(const Design& design, const KernelDesign& kernel) {
+  const Pass& pass = kernel.passes.front();
+  if (kernel.grid != Grid::kTile || pass.spacing(0) != design.elements) return false;
+  i64 reach = pass.from.batch_stride() / static_cast<i64>(pass.lanes_per_batch());
+  for (const Dimension& dimension : pass.dimensions) {
+    if (dimension.count > 1 && pass.distance(dimension, 0) != reach) return false;
+    reach *= static_cast<i64>(dimension.count);
+  }
+  return true;
+}
+
+// A spectrum that crowds L2 is read once for the whole batch, if the entries' tiles take turns.
+u32 tiles_in_turn(const Design& design, const KernelDesign& kernel) {
+  const Workload& workload = design.workload;
+  const Pass& pass = kernel.passes.front();
+  const u64 bytes = workload.spectra * workload.axes[0].length * workload.storage->bytes;
+  const bool is_shared = workload.batch().count > 1 && workload.batch().filter_step == 0;
+  const bool in_order = kernel.prefetches && pass.phase.bands.rows == 0;
+  if (kernel.grid == Grid::kTrail || std::ranges::none_of(kernel.passes, &Pass::turns) ||
+      !is_shared || in_order || workload.ends || bytes * kSpectraInL2 <= design.device.l2_bytes ||
+      pass.lanes_per_batch() % pass.phase.group_lanes != 0) {
+    return 0;
+  }
+  return static_cast<u32>(pass.lanes_per_batch() / pass.phase.group_lanes);
+}
 
 bool gains_by_prefetch(const Design& design, const KernelDesign& kernel) {
   const Side& input = design.workload.input();
   if (input.programmed &&
       (design.workload.ends->streamed_bytes == 0 || kernel.grid == Grid::kTrail))
     return false;
-  if (!design.is_hopper_or_later() || design.kernels.size() > 1 || !input.dense) return false;
+  if (!design.is_hopper_or_later() || !input.dense) return false;
+  if (design.kernels.size() > 1) {
+    const Pass& pass = kernel.passes.front();
+    const bool takes_planes =
+        design.workload.whole_planes && kernel.grid == Grid::kCluster && !pass.band;
+    return takes_planes && input.packed && !input.programmed &&
+           &kernel == &design.kernels.front() &&
+           scattered_bytes(design, kernel) * kTrailingRowsInL2 <= design.device.l2_bytes;
+  }
   const u64 row_bytes = input.bytes / design.workload.batch().count;
   const bool fits = row_bytes * kTrailingRowsInL2 <= design.device.l2_bytes;
-  if (!input.packed && !fits) return false;
+  if (!input.packed && !fits && !reads_in_order(design, kernel)) return false;
   // A trailing launch needs L2 for its rows, and many resident blocks hide the latency anyway.
   if (kernel.grid == Grid::kTrail) {
     return fits && (kernel.resident == 2 || (kernel.resident == 3 && design.narrow()));
@@ -58,17 +95,20 @@ Bands bands_of(const Design& design, const KernelDesign& kernel) {
   const u64 partners = shared ? turns->count : 1;
   const u32 pieces = pass.from.pieces();
   const u64 rows =
-      (limit != 0 ? limit : pass.lane_length(0) * partners) * pieces - pass.from.odd_limit;
-  const u64 pitch = pass.spacing(0) / partners / pieces;
+      (limit != 0 ? limit : pass.lane_length(0)) * partners * pieces - pass.from.odd_limit;
+  const u64 pitch =
+      std::min(pass.spacing(0), shared ? pass.distance(*turns, 0) : pass.spacing(0)) / pieces;
   const u64 pitch_bytes = pitch * pass.from.element_bytes();
-  u64 columns = design.elements;
+  u64 columns = design.elements, reach = columns;
+  u32 overlap = shared ? kernel.passes.back().phase.overlap.columns : 0;
   for (const Dimension& dimension : pass.dimensions) {
     if (&dimension == turns) continue;
-    if (columns >= pitch || magnitude(pass.distance(dimension, 0)) != columns) break;
+    if (reach >= pitch || magnitude(pass.distance(dimension, 0)) != reach) break;
     columns *= dimension.count;
+    reach *= dimension.count - std::exchange(overlap, 0);
   }
   // Idle columns take part, though they lie past the row.
-  const bool fills = columns == pitch || (columns > pitch && design.workload.columns == pitch);
+  const bool fills = reach == pitch || (reach > pitch && pass.columns == pitch);
   const bool packed = fills && pass.from.batch_stride() % (rows * pitch) == 0;
   if (!packed || pitch_bytes <= kBandBytes) return {};
   return {.rows = static_cast<u32>(rows),
@@ -111,11 +151,22 @@ u32 discarded_lines(const Design& design, const Pass& pass) {
 
 }  // namespace
 
+u64 scattered_bytes(const Design& design, const KernelDesign& kernel) {
+  const Workload& workload = design.workload;
+  const Pass& pass = kernel.passes.front();
+  if (!workload.input().packed) {
+    return reads_in_order(design, kernel) ? 0 : workload.input().bytes / workload.batch().count;
+  }
+  const Dimension& rows = pass.dimensions.front();
+  return design.kernels.size() == 1 ? 0 : rows.count * rows.strides[0] * pass.from.element_bytes();
+}
+
 void plan_caching(Design& design) {
   for (KernelDesign& kernel : design.kernels) {
     Pass& first = kernel.passes.front();
     if (gains_by_bands(design, kernel)) first.phase.bands = bands_of(design, kernel);
     kernel.prefetches = first.phase.bands.rows != 0 || gains_by_prefetch(design, kernel);
+    first.phase.entry_tiles = tiles_in_turn(design, kernel);
     for (Pass& pass : kernel.passes) {
       pass.phase.input.cache = Cache::kL2;
       pass.phase.input.discarded_lines = discarded_lines(design, pass);

@@ -73,6 +73,7 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
       work.instructions += pass.ends_mirrored() ? w.mirror : w.inverse_mirror;
       work.loads += 1 + 1.0 / round.radix;
     }
+    if (first && phase.handoff.mirror.pairs != 0) work.instructions += w.handed_mirror;
     for (const int end : kEnds) {
       if (!pass.access(end).programmed || !(end == 0 ? first : last)) continue;
       // A formula's operands take registers and time, as a table's entries do.
@@ -80,6 +81,7 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
       work.loads += 1;
     }
     if (phase.spectrum.programmed && round.turn) work.loads += 1;
+    if (last && phase.overlap.columns != 0) work.instructions += w.overlap;
     if (phase.folded) work.instructions += first + 3 * last;
     const bool guarded = (first && phase.input.limit != 0) || (last && phase.output.limit != 0);
     const double start = stages   ? w.staged_word * words
@@ -117,7 +119,8 @@ double bytes_at(const Design& design, const Pass& pass, int end) {
 void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
                  Demand& demand) {
   const Weights& w = weights_of(design.device);
-  const bool twice = end == 0 && pass.from.format == Format::kMirrored;
+  const bool twice =
+      end == 0 && (pass.from.format == Format::kMirrored || pass.phase.handoff.mirror.pairs != 0);
   const double bytes = bytes_at(design, pass, end) * (twice ? 2 : 1);
   demand.wavefronts += bytes / kLineBytes;
   demand.waiting += w.handoff;
@@ -147,12 +150,10 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
     if (pass.access(end).ring) {
       misses += (discarded ? w.discarded_ring_misses : w.ring_misses) * (1 - misses);
     }
-    // Writing sectors in part was measured to cost more, and much less if the kernel has just read
-    // them. The cause is not known, and DRAM shows no further reads.
-    const Pass& reader = kernel.grid == Grid::kCluster ? kernel.passes.front() : pass;
-    const bool rewrites = reader.from.buffer == pass.to.buffer ||
-                          (design.workload.in_place && reader.from.buffer == Buffer::kInput &&
-                           pass.to.buffer == Buffer::kOutput);
+    // Writing sectors in part costs more, and much less if the kernel has just read them.
+    const Pass* reader = &pass;
+    while (reader->is_handoff(0)) --reader;
+    const bool rewrites = design.rewrites(*reader, pass);
     const double parts = waste_of(tile.sectors, w.sector_exponent);
     const double delay =
         rewrites ? 0 : w.shared_write_delay * std::min(1.0, 4 * (tile.sectors - 1));

@@ -1,8 +1,8 @@
 // What the planner decides for one variant on one workload, step by step:
 // axes.cpp, passes.cpp and bands.cpp split the axes into passes, skeletons.cpp groups those into
-// kernels, tiling.cpp and blocks.cpp size their tiles and blocks, caching.cpp sets how they use L2,
-// banks.cpp pads shared memory, tables.cpp and residue_tables.cpp describe the constants, and
-// launches.cpp schedules it.
+// kernels, tiling.cpp, handoffs.cpp and blocks.cpp size their tiles and blocks, caching.cpp sets
+// how they use L2, banks.cpp pads shared memory, tables.cpp and residue_tables.cpp describe the
+// constants, and launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
@@ -19,7 +19,7 @@
 
 namespace cubutterfly {
 
-constexpr u32 kWarp = 32, kSectorBytes = 32;
+constexpr u32 kWarp = 32;
 constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
 constexpr u64 kLongestAxis = u64{1} << 30;
 constexpr u64 kMostLanes = u64{1} << 30;  // of one launch
@@ -61,6 +61,7 @@ struct Axis {
   u32 elements = 1;  // of this axis, in a value
   u32 paley = 1;
   bool inverse = false;
+  bool turns = false;         // forward, times the caller's spectrum, and back
   bool filtered = false;      // its input is multiplied by the caller's spectrum
   bool paired = false;        // a real signal, as half as many complex numbers
   u32 fold = 1;               // 2 if its last pass is folded, and so twice as long as its digit
@@ -114,6 +115,7 @@ struct Pass {
   View from, to;
   std::vector<Dimension> dimensions;  // fastest first, and the batch last
   u32 length = 1;
+  u64 columns = 0;   // if not 0, a dimension was rounded up from this count
   u32 prefixes = 1;  // the product of the digits before this one
   u32 paley = 1;
   bool inverse = false;
@@ -129,6 +131,8 @@ struct Pass {
   const View& view(int end) const { return end == 0 ? from : to; }
   const Access& access(int end) const { return end == 0 ? phase.input : phase.output; }
   Access& access(int end) { return end == 0 ? phase.input : phase.output; }
+  bool is_handoff(int end) const { return access(end).format == Format::kHandoff; }
+  bool shares_memory() const { return is_handoff(0) || is_handoff(1); }
   std::span<const Round> rounds() const { return {phase.rounds, phase.round_count}; }
 
   // Without the rounds that only stage.
@@ -162,6 +166,19 @@ struct Pass {
     return view(end).strides[axis.index] * axis.elements * view(end).pieces();
   }
 
+  // Makes one of the first two dimensions, if the second goes on where the first ends.
+  bool merge_nearest_dimensions() {
+    const Dimension fast = dimensions[0], slow = dimensions[1];
+    const Dimension next = fast.in_groups_of(fast.count);
+    for (const int end : kEnds) {
+      if (!is_handoff(end) && distance(next, end) != distance(slow, end)) return false;
+    }
+    if (next.filter_step != slow.filter_step) return false;
+    dimensions[0].count *= slow.count;
+    dimensions.erase(dimensions.begin() + 1);
+    return true;
+  }
+
   u64 lanes_per_batch() const {
     u64 lanes = 1;
     for (const Dimension& dimension : dimensions) lanes *= dimension.count;
@@ -184,6 +201,12 @@ struct KernelDesign {
   u32 units = 0;     // of a pipeline, that a block reduces
   u32 resident = 1;  // the blocks that should fit one multiprocessor
   bool prefetches = false;
+
+  // Its trips through memory: the passes, less those that follow a handoff.
+  u32 trips() const {
+    return static_cast<u32>(
+        std::ranges::count_if(passes, [](const Pass& pass) { return !pass.is_handoff(0); }));
+  }
 };
 
 // What a variant leaves open. Each number counts down a list of candidates, the likeliest first.
@@ -192,6 +215,7 @@ struct Choice {
   u32 split = 0;        // of an axis into its last two digits
   u32 sharing = 0;      // of the work among a cluster's blocks
   u32 ending = 0;       // of a real signal's passes: folded, or not
+  u32 overlap = 0;      // of tiles that would share sectors, or not
   u32 arrangement = 0;  // of the workload's axes
 };
 
@@ -199,15 +223,15 @@ using Ranking = std::vector<std::pair<double, u64>>;  // rough costs of candidat
 
 // What the designs of one variant for one workload find out about their choices.
 struct Options {
-  Choice counts{1, 1, 1, 1, 1};
+  Choice counts{1, 1, 1, 1, 1, 1};
   std::optional<std::vector<Workload>> arrangements;
   std::map<std::array<u64, 4>, Ranking> splits;     // by axis, size, count of digits and fold
   std::map<std::array<u64, 2>, Ranking> handovers;  // by length and count of columns
 
   // A sketch may raise the counts, so this follows the sketch of `choice`.
   std::optional<Choice> after(Choice choice) const {
-    for (const auto digit :
-         {&Choice::sharing, &Choice::split, &Choice::size, &Choice::ending, &Choice::arrangement}) {
+    for (const auto digit : {&Choice::overlap, &Choice::sharing, &Choice::split, &Choice::size,
+                             &Choice::ending, &Choice::arrangement}) {
       if (++(choice.*digit) < counts.*digit) return choice;
       choice.*digit = 0;
     }
@@ -239,6 +263,13 @@ struct Design {
   // many passes that 16-bit roundings would add up.
   const StorageInfo* between() const {
     return variant.method == Method::kDirect ? workload.between : workload.between->computed;
+  }
+
+  // Whether the values that one pass reads are where a later one of its kernel, or itself, writes.
+  bool rewrites(const Pass& reader, const Pass& writer) const {
+    const View &from = reader.from, &to = writer.to;
+    return (from.buffer == to.buffer && from.area == to.area) ||
+           (workload.in_place && from.buffer == Buffer::kInput && to.buffer == Buffer::kOutput);
   }
 
   bool is_hopper_or_later() const { return device.major >= 9; }
@@ -277,6 +308,10 @@ inline double table_products(const Pass& pass, const Round& round, bool first, b
 
 // The entries of the batch that one launch of a pass can take. 0 if even one is too many.
 u64 most_entries(const Design& design, const Pass& pass);
+
+// The bytes of a dense input that one tile reads parts of, such as a matrix of its columns. 0 if
+// the tiles read it in order.
+u64 scattered_bytes(const Design& design, const KernelDesign& kernel);
 
 // Each step gives nothing, or false, where the variant is not legal.
 std::vector<Pass> split_into_passes(Design& design);

@@ -85,9 +85,11 @@ bool low_digit_is_row(const Design& design, const Axis& axis) {
 }
 
 u32 cluster_blocks(const Design& design, u64 values) {
-  if (design.strategy.one_block) return 1;
+  const Sharers sharers = design.strategy.sharers;
+  if (sharers == Sharers::kBlock) return 1;
   const u64 wanted = std::bit_ceil(divide_up(values, design.tile_values() * 5 / 4));
-  return static_cast<u32>(std::min<u64>(std::max<u64>(wanted, 2), design.device.max_cluster));
+  const u64 least = sharers == Sharers::kCluster ? 2 : 1;
+  return static_cast<u32>(std::min<u64>(std::max(wanted, least), design.device.max_cluster));
 }
 
 u32 choose_handover(Design& design, u64 length, u64 columns) {

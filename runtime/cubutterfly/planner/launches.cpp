@@ -40,7 +40,7 @@ struct Budget {
 
   // A phase trails by one group, and by as much again as may be in flight.
   void plan_trail(const Design& design, const KernelDesign& kernel) {
-    const u64 phases = kernel.passes.size();
+    const u64 phases = kernel.trips();
     const u64 in_flight = u64{design.device.multiprocessors} * kernel.resident / phases;
     const u64 slack = std::max<u64>(1, in_flight * design.variant.lag_percent / 100);
     const u64 most_groups = std::min(kMostTrailingGroups, kMostLanes / 8 / kernel.tiles);
@@ -66,6 +66,7 @@ class Step {
       : trails_(kernel.grid == Grid::kTrail),
         primes_take_turns_(trails_ && kernel.groups == 1 &&
                            design.workload.batch().prime_step != 0 && !kernel.prefetches),
+        trips_(kernel.trips()),
         groups_(kernel.groups),
         tiles_(kernel.tiles),
         cluster_(kernel.cluster),
@@ -85,7 +86,7 @@ class Step {
     arguments_.lag = static_cast<u32>(budget.lag);
     arguments_.ring = static_cast<u32>(budget.slots);
     if (!workload.input().programmed) {
-      arguments_.prefetch = plan_prefetch(workload, kernel);
+      arguments_.prefetch = plan_prefetch(design, kernel);
     } else if (kernel.prefetches && budget.chunk == workload.batch().count) {
       streamed_bytes_ = divide_up(workload.ends->streamed_bytes, budget.chunk);
     }
@@ -116,9 +117,8 @@ class Step {
       phase.input.data = reinterpret_cast<void*>(job.*plan.buffers[0] + plan.offsets[0]);
       phase.output.data = reinterpret_cast<void*>(job.*plan.buffers[1] + plan.offsets[1]);
     }
-    const u64 phases = phases_.size();
     const u64 blocks =
-        trails_ ? phases * (u64{arguments.groups} * tiles_ + (phases - 1) * arguments.lag)
+        trails_ ? trips_ * (u64{arguments.groups} * tiles_ + u64{trips_ - 1} * arguments.lag)
                 : divide_up(arguments.phases[0].lanes, group_lanes_) * cluster_;
     arguments.blocks = 0;
     if (const u64 streamed = streamed_bytes_ * job.batch; streamed > kLeastPrefetchDistance) {
@@ -145,16 +145,16 @@ class Step {
   };
 
   // Its end is that of one entry of the batch.
-  static Prefetch plan_prefetch(const Workload& workload, const KernelDesign& kernel) {
+  static Prefetch plan_prefetch(const Design& design, const KernelDesign& kernel) {
+    const Workload& workload = design.workload;
     const Pass& pass = kernel.passes[0];
     if (!kernel.prefetches || pass.phase.bands.rows != 0) return {};
     const u64 entry_bytes = workload.batch().strides[0] * workload.input().type->bytes;
     const u64 group_bytes = entry_bytes * pass.phase.group_lanes / pass.lanes_per_batch();
     const u64 bytes = divide_up(group_bytes, kernel.cluster * kernel.tiles);
     if (bytes < kLeastPrefetchBytes) return {};
-    // Columns read all over their entry, so they ask for the next one.
-    const u64 columns = workload.input().packed ? 0 : entry_bytes;
-    return {.distance = std::max({kLeastPrefetchDistance, kPrefetchBlocks * bytes, columns}),
+    return {.distance = std::max(
+                {kLeastPrefetchDistance, kPrefetchBlocks * bytes, scattered_bytes(design, kernel)}),
             .end = entry_bytes,
             .bytes = static_cast<u32>(bytes)};
   }
@@ -184,7 +184,7 @@ class Step {
   Arguments arguments_;
   std::vector<PhasePlan> phases_;
   bool trails_, primes_take_turns_;
-  u32 groups_, tiles_, cluster_, group_lanes_, most_blocks_;
+  u32 trips_, groups_, tiles_, cluster_, group_lanes_, most_blocks_;
   double scale_;
   u64 streamed_bytes_ = 0;  // for each entry of the batch
 };

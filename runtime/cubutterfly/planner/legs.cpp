@@ -54,6 +54,13 @@ class Cutter {
     cut.takes_stages = fused_.has_value();
   }
 
+  // All of it as one leg. Its slowest axis must be the fused one.
+  Workload whole_leg() const {
+    Workload leg = whole_;
+    for (size_t index = 1; index < leg.rank(); ++index) leg.bin_stride *= bins_of(whole_, index);
+    return leg;
+  }
+
  private:
   // The transform from the caller's input, or the inverse into the caller's output.
   Workload outer_leg(bool inverse) const {
@@ -166,7 +173,7 @@ std::vector<Timed> routes_of(const Cut& cut) {
                   [&](const Route& route) { return route.size() > 1 && !cut.takes_stages; });
     if (ranking.empty()) return {};
     for (Route& route : ranking) {
-      if (route.size() == 1) route[0].axes = leg.rank();
+      if (route.size() == 1 && cut.legs.size() > 1) route[0].axes = leg.rank();
     }
   }
   std::vector<Timed> routes;
@@ -185,6 +192,14 @@ std::vector<Timed> routes_of(const Cut& cut) {
 }
 
 }  // namespace
+
+std::optional<Workload> as_one_leg(const Workload& whole) {
+  // The planner orders the axes as the output does, and the spectra are row-major.
+  const auto stride = [](const TransformAxis& axis) { return magnitude(axis.strides[1]); };
+  const bool is_row_major = std::ranges::is_sorted(whole.axes, std::greater{}, stride);
+  if (!algebra_of(*whole.op).joins_axes || !is_row_major) return {};
+  return Cutter(whole, 0).whole_leg();
+}
 
 std::vector<Route> Cut::split(const Route& route) const {
   if (legs.size() == 1) return {route};
@@ -210,6 +225,7 @@ Legs::Legs(const Workload& workload, const Device& device) {
   }
   Cutter(whole, fused_axis(whole)).fill(cuts_.emplace_back(), device);
   if (whole.real_signal && whole.rank() == 2) Cutter(whole, {}).fill(cuts_.emplace_back(), device);
+  if (const auto leg = as_one_leg(whole)) cuts_.emplace_back().legs.emplace_back(*leg, device);
 }
 
 const Cut* Legs::cut_for(const Route& route) const {

@@ -1,6 +1,7 @@
 // A convolution of several axes runs as a few workloads, its legs: the transform of every axis but
 // one, a fused convolution along that one, and the way back. A real plane can also take two: its
-// whole transform, and an inverse that multiplies as it loads. Any other workload is a single leg.
+// whole transform, and an inverse that multiplies as it loads. An FFT's plane or volume can also go
+// there and back in one launch. That, like any other workload, is a single leg.
 #pragma once
 
 #include <deque>
@@ -19,6 +20,9 @@ struct Cut {
   // A route's share for each leg. Empty unless one of its stages ends where each leg does.
   std::vector<Route> split(const Route& route) const;
 };
+
+// A convolution of several axes as one workload that goes there and back, if it can be.
+std::optional<Workload> as_one_leg(const Workload& whole);
 
 class Legs {
  public:

@@ -26,7 +26,7 @@ double evicted_share(const Design& design, const KernelDesign& kernel, const Pas
   const double lagging =
       design.variant.lag_percent / 100.0 * device.multiprocessors * kernel.resident;
   const double lanes =
-      (kernel.passes.size() > 2 ? w.three_phase_misses : w.group_misses) * pass.phase.group_lanes +
+      (kernel.trips() > 2 ? w.three_phase_misses : w.group_misses) * pass.phase.group_lanes +
       w.lag_misses * lagging * pass.phase.lanes;
   const double bytes = lanes * pass.lane_length() * design.elements * design.between()->bytes;
   return 1 - std::exp(-std::pow(bytes / device.l2_bytes, w.miss_steepness));
@@ -89,6 +89,8 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const Device& device = design.device;
   const Both<double> cold = cold_shares(design, kernel);
   const bool trails = kernel.grid == Grid::kTrail;
+  const Overlap overlap = kernel.passes.back().phase.overlap;
+  const double own_columns = overlap.band == 0 ? 1 : 1 - 1.0 * overlap.columns / overlap.band;
   Demand total;
   double blocks = 0;
   for (const Pass& pass : kernel.passes) {
@@ -98,14 +100,15 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
     Demand block = demand_of(design, kernel, pass,
                              {&pass == &kernel.passes.front() ? cold[0] : between,
                               &pass == &kernel.passes.back() ? cold[1] : between});
-    if (trails) block.waiting += ticket_time(design, kernel, tiles);
+    if (trails && !pass.is_handoff(0)) block.waiting += ticket_time(design, kernel, tiles);
 
     // Memory serves all multiprocessors together, but the busiest one sets the pace of the rest.
     const u64 groups =
         divide_up(pass.lanes_per_batch() * workload.batch().count, phase.group_lanes);
     const double average = groups * tiles / device.multiprocessors;
     const double busiest = std::ceil(average) + cluster_excess(device, kernel, average);
-    const double moved = average * std::min(1.0, phase.group_lanes / (tiles * phase.lanes));
+    const double moved =
+        average * std::min(1.0, phase.group_lanes / (tiles * phase.lanes)) * own_columns;
     total.dram_bytes += moved * block.dram_bytes;
     total.l2_bytes += moved * block.l2_bytes;
     total.peer_bytes += busiest * block.peer_bytes;
@@ -113,8 +116,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
     total.wavefronts += busiest * block.wavefronts;
     total.code += block.code;
     total.waiting += waves_of(w, busiest / kernel.resident) * block.waiting;
-    if (trails || &pass == &kernel.passes.front())
-      blocks += groups * (trails ? kernel.tiles : tiles);
+    if (!pass.is_handoff(0)) blocks += groups * (trails ? kernel.tiles : tiles);
   }
   const double issue = instruction_time(design, kernel, total.code) * total.instructions;
   const double own = issue + w.wavefront * total.wavefronts + total.waiting;

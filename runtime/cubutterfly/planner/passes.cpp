@@ -124,6 +124,7 @@ View work_view(Design& design, const Axis& axis, bool reorders, Both<bool> permu
 // The other transformed axes, then the inner batches, each fastest first, and then the batch.
 void add_outer_dimensions(const Design& design, Pass& pass) {
   const Workload& workload = design.workload;
+  u64 columns = 1;
   for (u32 index = static_cast<u32>(pass.axis.counts.size()); index-- > 0;) {
     if (index == pass.axis.index) continue;
     Dimension dimension{.count = index == 0 ? 1 : pass.axis.counts[index],
@@ -135,7 +136,10 @@ void add_outer_dimensions(const Design& design, Pass& pass) {
       dimension.column_step = workload.batches[index].column_step;
     }
     // Each column of a plane's bins has the next of the interleaved filters.
-    if (pass.axis.filtered && index >= workload.batches.size()) dimension.filter_step = 1;
+    if ((pass.axis.filtered || pass.axis.turns) && index >= workload.batches.size()) {
+      dimension.filter_step = columns;
+      columns *= dimension.count;
+    }
     // Vectors that lie across the axis take their elements from the last inner batch.
     const bool across = index + 1 == workload.batches.size();
     pass.dimensions.push_back(
@@ -154,7 +158,7 @@ void reverse_positions(Pass& pass, int end) {
 
 std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& digits) {
   const Workload& workload = design.workload;
-  const bool convolves = axis.method != Method::kDirect || workload.spectra != 0;
+  const bool convolves = axis.method != Method::kDirect || axis.turns;
   const Order order = convolves ? Order::kSorted : order_of(design, axis);
   const Both<bool> permuted = order == Order::kSorted ? axis.given->reversed : Both<bool>{};
   std::vector<Pass> passes;
@@ -175,7 +179,8 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
     pass.closes = &pass == &passes.back();
     pass.from = pass.opens ? axis.from : work;
     pass.to = pass.closes ? axis.to : work;
-    if (!convolves) pass.inverse = workload.inverse;
+    pass.columns = workload.columns;
+    if (!convolves) pass.inverse = axis.inverse;
     add_outer_dimensions(design, pass);
   }
   Pass &first = passes.front(), &last = passes.back();
@@ -207,6 +212,7 @@ std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits)
   }
   Pass last = pass_over({.given = axis.given, .index = axis.index, .counts = axis.counts}, 1, 1, 1);
   last.to = axis.to;
+  last.columns = design.workload.columns;
   last.from = axis.to = add_scratch(design, axis, axis.length);
   last.from.format = Format::kMirrored;
   last.phase.mirror = mirror;

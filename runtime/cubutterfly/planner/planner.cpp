@@ -52,7 +52,7 @@ double Planner::time_of(const Route& route) const {
   for (size_t index = 0; const Search* search : searches_of(route)) {
     microseconds += search->microseconds(*route[index++].variant);
   }
-  return microseconds * count_chunks(workload_);
+  return route.size() > 1 ? microseconds * count_chunks(workload_) : microseconds;
 }
 
 // Every way to cut the axes into several stages, each with its best variant.

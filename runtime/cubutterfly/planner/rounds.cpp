@@ -139,8 +139,8 @@ bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
       design.workload.primes.size() > 1 && view.type->bytes != design.number_bytes();
   if (access.limit != 0 || (access.reversed_bits != 0 && !access.reversed_rows) ||
       access.format == Format::kHandoff || view.format == Format::kMirrored ||
-      view.format == Format::kSplit || view.bins != 0 || view.programmed ||
-      design.workload.columns != 0 || by_lane) {
+      view.format == Format::kSplit || view.bins != 0 || view.programmed || pass.columns != 0 ||
+      pass.phase.overlap.columns != 0 || by_lane) {
     return false;
   }
   std::vector<std::pair<u64, i64>> counts_and_strides;

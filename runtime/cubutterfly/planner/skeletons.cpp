@@ -6,6 +6,8 @@
 #include "planner/arrangement.h"
 #include "planner/bands.h"
 #include "planner/digits.h"
+#include "planner/handoffs.h"
+#include "planner/straddle.h"
 
 namespace cubutterfly {
 namespace {
@@ -17,6 +19,7 @@ constexpr u64 kGroupRunBytes[] = {512, 256, 128};
 constexpr u64 kUngroupedEntriesInL2 = 6;
 constexpr double kRelayShareOfL2 = 0.04;
 constexpr u32 kRelayChoices = 4;
+constexpr u32 kMostTrips = 3;  // of a trailing launch
 
 // The output's elements in a line, if its last inner batch makes columns; otherwise 0.
 u64 columns_in_line(const Workload& workload) {
@@ -64,7 +67,10 @@ Workloads for_tile(const Workload& workload, const Device& device, const Variant
 // Inner batches that outgrow L2 together trail in groups, as wide as still fit.
 Workloads for_trail(const Workload& workload, const Device& device, const VariantInfo& variant) {
   Workloads shapes = as_planes(workload, device, variant);
-  if (workload.rank() == kMaxPhases) shapes.push_back(workload);
+  if (workload.rank() == kMostTrips) {
+    shapes.push_back(workload);
+    if (algebra_of(*workload.op).joins_axes) shapes.emplace_back(workload).whole_planes = true;
+  }
   const u64 element_bytes = workload.between->bytes, bytes = workload.points() * element_bytes;
   const u64 entry_bytes = bytes * workload.transforms() / workload.batch().count;
   if (workload.batches.size() == 1 || entry_bytes * kUngroupedEntriesInL2 <= device.l2_bytes) {
@@ -93,12 +99,18 @@ Workloads for_relay(const Workload& workload, const Device&, const VariantInfo&)
   return real_rows_first ? Workloads{} : Workloads{workload};
 }
 
-// A band's columns divide their count, so the kernel depends on that.
-Workloads for_bands(const Workload& workload, const Device&, const VariantInfo& variant) {
+// The kernel depends on the count of columns.
+Workloads for_bands(const Workload& workload, const Device&, const VariantInfo&) {
   Workload constant = workload;
   constant.constant_shape |= workload.batches.size() > 1;
-  const u64 band = columns_in_line(workload) * variant.run_bytes / kLineBytes;
-  return {band > 1 ? with_idle_columns(constant, workload.batches.size() - 1, band) : constant};
+  return {constant};
+}
+
+Workloads for_straddle(const Workload& workload, const Device&, const VariantInfo&) {
+  if (workload.rank() != 2 && workload.rank() != 3) return {};
+  Workload constant = workload;
+  constant.constant_shape = constant.whole_planes = true;
+  return {constant};
 }
 
 Digits one_digit(Design& design, const Axis& axis, bool) { return choose_digits(design, axis, 1); }
@@ -153,7 +165,8 @@ Digits digits_for_relay(Design& design, const Axis& axis, bool several) {
 }
 
 bool one_cluster(Design& design, std::vector<Pass> passes) {
-  if (passes.size() != 2) return false;
+  const bool turns = passes.size() == 3 && passes[1].turns && passes[1].opens;
+  if (passes.size() != 2 && !turns) return false;
   design.scratch_bytes.clear();
   design.kernels.push_back({.grid = Grid::kCluster, .passes = std::move(passes)});
   return true;
@@ -172,10 +185,27 @@ bool one_tile(Design& design, std::vector<Pass> passes) {
   return (passes.size() == 1 ? kernel_each : one_cluster)(design, std::move(passes));
 }
 
+// A volume's two fastest axes hand over within a block, and its slowest sees a plane as one row.
+bool keep_planes_whole(const Design& design, std::vector<Pass>& passes) {
+  const auto is_slowest = [&](const Pass& pass) {
+    return pass.axis.given == &design.workload.axes[0];
+  };
+  for (auto pass = passes.begin(); pass != passes.end(); ++pass) {
+    if (!pass->opens || !pass->closes) return false;
+    if (is_slowest(*pass)) {
+      pass->merge_nearest_dimensions();
+    } else if (!pass->is_handoff(0)) {
+      hand_over(pass[0], pass[1]);
+    }
+  }
+  return true;
+}
+
 bool one_trail(Design& design, std::vector<Pass> passes) {
-  if (passes.size() > kMaxPhases) return false;
   const Workload& workload = design.workload;
+  if (workload.whole_planes && !keep_planes_whole(design, passes)) return false;
   KernelDesign kernel{.grid = Grid::kTrail, .passes = std::move(passes)};
+  if (kernel.trips() > kMostTrips) return false;
   kernel.group_dimensions = static_cast<u32>(workload.group_axes);
   for (size_t axis = 1; axis <= workload.group_axes; ++axis) {
     kernel.groups *= static_cast<u32>(workload.batches[axis].count);
@@ -222,14 +252,20 @@ bool bands_and_passes(Design& design, std::vector<Pass> passes) {
 
 // In the order of `Skeleton`.
 constexpr Strategy kStrategies[] = {
-    {.one_block = true, .arrange = for_tile, .digits = one_digit, .make_kernels = one_tile},
+    {.there_and_back = true,
+     .sharers = Sharers::kBlock,
+     .arrange = for_tile,
+     .digits = one_digit,
+     .make_kernels = one_tile},
     {.folds = true,
      .spreads_rows = true,
+     .there_and_back = true,
      .arrange = as_planes,
      .digits = two_passes,
      .make_kernels = one_cluster},
     {.folds = true,
      .rings = true,
+     .there_and_back = true,
      .arrange = for_trail,
      .digits = two_passes,
      .make_kernels = one_trail},
@@ -244,6 +280,11 @@ constexpr Strategy kStrategies[] = {
      .digits = digits_for_passes,
      .make_kernels = kernel_each},
     {.arrange = for_bands, .digits = digits_for_bands, .make_kernels = bands_and_passes},
+    {.there_and_back = true,
+     .sharers = Sharers::kEither,
+     .arrange = for_straddle,
+     .digits = one_digit,
+     .make_kernels = straddle},
 };
 
 }  // namespace

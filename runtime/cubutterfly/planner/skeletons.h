@@ -13,13 +13,17 @@ struct Axis;
 struct Design;
 struct Pass;
 
+// Who holds the values of a handoff.
+enum class Sharers { kCluster, kBlock, kEither };
+
 struct Strategy {
   bool folds = false;            // a real signal's last pass can be folded
   bool fastest_last = false;     // the axes run from the slowest
   bool takes_two_turns = false;  // it can run two whole transforms along one axis
-  bool one_block = false;        // a handoff stays within a block
   bool spreads_rows = false;     // a row's two digits are shared out among a cluster's blocks
   bool rings = false;            // its scratch memory is a ring of a few groups
+  bool there_and_back = false;   // it takes a convolution of several axes whole
+  Sharers sharers = Sharers::kCluster;
 
   // The forms of a workload to choose among. None if it cannot run it.
   std::vector<Workload> (*arrange)(const Workload& workload, const Device& device,

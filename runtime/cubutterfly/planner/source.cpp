@@ -42,6 +42,7 @@ std::string spell(const Spectrum&);
 std::string spell(const Mirror&);
 std::string spell(const Handoff&);
 std::string spell(const Bands&);
+std::string spell(const Overlap&);
 
 template <class Number>
 std::string spell(const Number (&numbers)[kMaxDimensions]) {
@@ -113,19 +114,21 @@ std::string spell(const Mirror& value) {
 
 std::string spell(const Handoff& value) {
   return Members(value) MEMBER(blocks) MEMBER(lanes) MEMBER(length) MEMBER(partners) MEMBER(columns)
-      MEMBER(interleaved) MEMBER(format) MEMBER(layout);
+      MEMBER(interleaved) MEMBER(format) MEMBER(mirror) MEMBER(layout);
 }
 
 std::string spell(const Bands& value) {
   return Members(value) MEMBER(rows) MEMBER(lanes) MEMBER(pitch) MEMBER(ahead);
 }
 
+std::string spell(const Overlap& value) { return Members(value) MEMBER(columns) MEMBER(band); }
+
 std::string spell(const Phase& value) {
   std::string rounds;
   for (u32 r = 0; r < value.round_count; ++r) rounds += "\n          " + spell(value.rounds[r]) + ",";
   return Members(value, ",\n      ") MEMBER(threads) MEMBER(lanes) MEMBER(group_lanes) MEMBER(ragged)
-      MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(filter_steps) MEMBER(prime_steps) MEMBER(columns) MEMBER(column_steps)
-      MEMBER(input) MEMBER(output) MEMBER(folded)
+      MEMBER(entry_tiles) MEMBER(dimensions) MEMBER(counts) MEMBER(prefixes) MEMBER(filter_steps) MEMBER(prime_steps) MEMBER(prefix_run) MEMBER(columns) MEMBER(column_steps)
+      MEMBER(overlap) MEMBER(input) MEMBER(output) MEMBER(folded)
       MEMBER(scaled) MEMBER(reduces) MEMBER(halvings) MEMBER(aside) MEMBER(spectrum) MEMBER(mirror) MEMBER(handoff)
       MEMBER(bands) MEMBER(round_count).add("rounds", "{" + rounds + "}");
 }
@@ -159,12 +162,13 @@ Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
   source += define_hadamard_matrices(kernel);
   for (u32 index = 0; index < kernel.passes.size(); ++index) {
     const std::string name = "Phase" + spell(index);
-    phases += (index > 0 ? ", " : "") + name;
-    source += "\nstruct " + name + " {\n  using Algebra = " + algebra +
-              stored_words(design, kernel.passes[index]) + ends +
-              ";\n  static constexpr u32 kIndex = " + spell(index) +
-              ";\n  static constexpr Phase kPhase =\n     " + spell(kernel.passes[index].phase) +
-              ";\n};\n";
+    const Pass& pass = kernel.passes[index];
+    if (!pass.is_handoff(0)) phases += (index > 0 ? ", " : "") + name;
+    const std::string next =
+        pass.is_handoff(1) ? text(";\n  using Next = struct Phase", index + 1) : "";
+    source += text("\nstruct ", name, " {\n  using Algebra = ", algebra, stored_words(design, pass),
+                   ends, next, ";\n  static constexpr u32 kIndex = ", index,
+                   ";\n  static constexpr Phase kPhase =\n     ", spell(pass.phase), ";\n};\n");
   }
   std::string skeleton = kernel.grid == Grid::kCluster ? "cluster" : "tile";
   if (kernel.grid == Grid::kTrail) {

@@ -41,6 +41,14 @@ bool can_hold(const StorageInfo& buffer, const StorageInfo& values) {
   return values.kind == Kind::kInteger ? buffer.bytes == values.bytes : buffer.real == values.real;
 }
 
+// A real signal's bins are one more than a round number, which would put every row off a line.
+uint64_t row_pitch(const Workload& workload, const StorageInfo& type, uint64_t bins) {
+  const u64 line = kLineBytes / type.bytes;
+  const bool pads =
+      workload.real_signal && !workload.whole_planes && bins >= kLeastPaddedLines * line;
+  return pads ? round_up(bins, line) : bins;
+}
+
 std::optional<std::vector<Run>> scratch_between_axes(const Workload& workload,
                                                      const StorageInfo& type, bool fastest_last) {
   const StorageInfo& output = *workload.output().type;
@@ -54,11 +62,7 @@ std::optional<std::vector<Run>> scratch_between_axes(const Workload& workload,
     fits = fits && count <= after;
   }
   if (fits) return {};
-  // A real signal's bins are one more than a round number, which would put every row off a line.
-  const u64 line = kLineBytes / type.bytes;
-  if (u64& bins = runs.back().count; workload.real_signal && bins >= kLeastPaddedLines * line) {
-    bins = round_up(bins, line);
-  }
+  runs.back().count = row_pitch(workload, type, runs.back().count);
   return runs;
 }
 

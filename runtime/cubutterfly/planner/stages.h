@@ -19,6 +19,9 @@ inline bool ends_with_fastest_axis(const Workload& workload) {
 // Whether values can wait in the caller's buffer of one type as they would in the other.
 bool can_hold(const StorageInfo& buffer, const StorageInfo& values);
 
+// The elements from one row of that many bins to the next, in scratch memory.
+uint64_t row_pitch(const Workload& workload, const StorageInfo& type, uint64_t bins);
+
 // What scratch memory must hold between any two axes, with the input's strides to order it by.
 // Empty if the output can hold that.
 std::optional<std::vector<Run>> scratch_between_axes(const Workload& workload,
@@ -34,8 +37,11 @@ std::vector<int64_t> packed_like(const std::vector<Run>& runs);
 // The stage that transforms that many axes, after `first` others have been.
 Workload stage_of(const Workload& whole, size_t first, size_t axes);
 
-// What a route's stages share out: the axes, or the two halves of an extension.
-inline size_t count_steps(const Workload& whole) { return whole.blowup != 0 ? 2 : whole.rank(); }
+// What a route's stages share out: the axes, or the two halves of an extension. A convolution is
+// cut into legs instead.
+inline size_t count_steps(const Workload& whole) {
+  return whole.blowup != 0 ? 2 : whole.spectra != 0 ? 1 : whole.rank();
+}
 
 Staging staging_of(const Workload& whole);
 

@@ -101,7 +101,9 @@ Tables complex_tables(Design& design) {
   TableBuilder<Field> builder;
   fill_axes<FourierTables<Field>>(design, field, builder);
   for (Pass* pass : design.passes()) {
-    if (pass->phase.mirror.pairs != 0) fill_mirror(field, pass->phase.mirror, builder);
+    for (Mirror* mirror : {&pass->phase.mirror, &pass->phase.handoff.mirror}) {
+      if (mirror->pairs != 0) fill_mirror(field, *mirror, builder);
+    }
   }
   Tables tables;
   std::move(builder).finish(tables);
@@ -112,7 +114,7 @@ Tables complex_tables(Design& design) {
 
 void describe_spectra(const Design& design, Pass& pass) {
   const Workload& workload = design.workload;
-  const bool halved = workload.real_signal && workload.spectra != 0;
+  const bool halved = workload.real_signal && workload.spectra != 0 && workload.rank() == 1;
   const auto bins = static_cast<u32>(pass.axis.length / design.elements);
   pass.phase.spectrum = {.prefix_step = 1,
                          .element_step = design.algebra.has_roots ? pass.prefixes : 1,

@@ -4,6 +4,8 @@
 
 #include "planner/blocks.h"
 #include "planner/digits.h"
+#include "planner/handoffs.h"
+#include "planner/overlap.h"
 #include "planner/rounds.h"
 
 namespace cubutterfly {
@@ -68,113 +70,29 @@ u32 choose_lanes(const Design& design, const Pass& pass, u64 tile_values) {
   return static_cast<u32>(whole_groups ? lanes / columns * columns : lanes);
 }
 
-// Blocks that share a sector or a line of memory each pay for all of it, so their lanes come in
-// whole ones.
-struct Sharing {
-  enum Blocks { kPowerOfTwo, kFewest, kByInputLines };
-  u32 unit_bytes;
-  Blocks blocks;
-};
-
-constexpr Sharing kSharings[] = {{kSectorBytes, Sharing::kPowerOfTwo},
-                                 {kLineBytes, Sharing::kPowerOfTwo},
-                                 {kLineBytes, Sharing::kFewest},
-                                 {kSectorBytes, Sharing::kFewest},
-                                 {kSectorBytes, Sharing::kByInputLines}};
-
-void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
-  const u32 line = std::max(1u, kLineBytes / design.stored_bytes());
-  const auto is_uneven = [&](const Pass& pass) {
-    return !std::has_single_bit(pass.phase.group_lanes);
-  };
-  if (std::ranges::any_of(kernel.passes, is_uneven)) {
-    design.options.counts.sharing = std::size(kSharings);
-  }
-  const Sharing sharing = kSharings[design.choice.sharing];
-  const u32 unit = std::max(1u, line * sharing.unit_bytes / kLineBytes);
-  u64 blocks = kernel.cluster;
-  if (sharing.blocks == Sharing::kFewest) {
-    blocks = std::min(blocks, divide_up(values, design.tile_values() * 5 / 4));
-  } else if (sharing.blocks == Sharing::kByInputLines) {
-    const u64 lanes = kernel.passes[0].phase.group_lanes;
-    blocks = divide_up(lanes, round_up(divide_up(lanes, blocks), line));
-  }
-  blocks = std::max<u64>(2, blocks);
-  kernel.cluster = 2;
+bool tile_trail(const Design& design, KernelDesign& kernel) {
   for (Pass& pass : kernel.passes) {
-    Phase& phase = pass.phase;
-    const u64 even = divide_up(phase.group_lanes, blocks);
-    const bool aligns = 2 * even > unit && !phase.folded;
-    phase.lanes = static_cast<u32>(aligns ? round_up(even, unit) : even);
-    kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
+    pass.phase.group_lanes = static_cast<u32>(pass.lanes_per_batch() / kernel.groups);
   }
-}
-
-// Blocks take whole rows of a band, so that they share no sector of it.
-void share_band(KernelDesign& kernel, Band band) {
-  const u32 blocks = kernel.cluster;
-  kernel.cluster = 2;
-  for (Pass& pass : kernel.passes) {
-    Phase& phase = pass.phase;
-    const u32 unit = pass.band || band.interleaved ? band.columns : 1;
-    phase.lanes = static_cast<u32>(round_up(divide_up(phase.group_lanes, blocks), unit));
-    kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
-  }
-}
-
-bool tile_cluster(Design& design, KernelDesign& kernel) {
-  Pass &first = kernel.passes[0], &second = kernel.passes[1];
-  const Band band = first.band.value_or(Band{});
-  const u64 partners = first.band ? second.length : first.dimensions.front().count;
-  const u64 length = first.band ? first.length : second.dimensions.front().count;
-  const u64 values =
-      band.columns * std::max(partners * first.lane_length(), length * second.lane_length());
-  // A handoff keeps the natural order.
-  if (values > kMostLanes ||
-      first.phase.output.reversed_bits + second.phase.input.reversed_bits != 0)
-    return false;
-  kernel.cluster = cluster_blocks(design, values);
-  if (!design.strategy.one_block && kernel.cluster == 1) return false;
-  const u64 together =
-      kernel.cluster > 1 ? band.columns
-                         : std::max<u64>(1, std::bit_floor(design.tile_values() * 5 / 4 / values));
-  first.phase.lanes = first.phase.group_lanes = static_cast<u32>(together * partners);
-  second.phase.lanes = second.phase.group_lanes = static_cast<u32>(together * length);
-  if (first.band) {
-    share_band(kernel, band);
-  } else if (kernel.cluster > 1) {
-    share_lanes(design, kernel, values);
-  }
-  for (Pass& pass : kernel.passes) {
-    pass.phase.ragged = pass.phase.lanes * kernel.cluster != pass.phase.group_lanes;
-  }
-  first.phase.output.format = second.phase.input.format = Format::kHandoff;
-  second.phase.handoff = {.blocks = kernel.cluster,
-                          .lanes = first.phase.lanes,
-                          .length = second.phase.folded ? first.length : static_cast<u32>(length),
-                          .partners = static_cast<u32>(partners),
-                          .columns = band.columns,
-                          .interleaved = band.interleaved,
-                          .format = second.from.format};
-  return true;
-}
-
-void tile_trail(const Design& design, KernelDesign& kernel) {
   u64 tile_values = design.tile_values();
-  for (const Pass& pass : kernel.passes) {
-    tile_values = std::max(tile_values, fewest_lanes(design, pass) * pass.lane_length());
+  for (Pass& pass : kernel.passes) {
+    if (pass.is_handoff(1) && !tile_planes(design, std::span<Pass, 2>(&pass, 2))) return false;
+    const u64 lanes = pass.shares_memory() ? pass.phase.lanes : fewest_lanes(design, pass);
+    tile_values = std::max(tile_values, lanes * pass.lane_length());
   }
   for (Pass& pass : kernel.passes) {
     Phase& phase = pass.phase;
-    phase.group_lanes = static_cast<u32>(pass.lanes_per_batch() / kernel.groups);
-    phase.lanes = std::min(choose_lanes(design, pass, tile_values), phase.group_lanes);
+    if (!pass.shares_memory()) {
+      phase.lanes = std::min(choose_lanes(design, pass, tile_values), phase.group_lanes);
+    }
     phase.ragged = phase.group_lanes % phase.lanes != 0;
     kernel.tiles = std::max<u32>(kernel.tiles, divide_up(phase.group_lanes, phase.lanes));
-    if (design.strategy.rings) {
-      phase.input.ring = pass.from.buffer == Buffer::kWorkspace;
-      phase.output.ring = pass.to.buffer == Buffer::kWorkspace;
+    for (const int end : kEnds) {
+      pass.access(end).ring = design.strategy.rings && !pass.is_handoff(end) &&
+                              pass.view(end).buffer == Buffer::kWorkspace;
     }
   }
+  return true;
 }
 
 // Rader's element 0 is read from shared memory while the results are stored.
@@ -194,7 +112,7 @@ bool take_whole_units(const Design& design, KernelDesign& kernel) {
 void describe_dimensions(const Design& design, Pass& pass) {
   Phase& phase = pass.phase;
   phase.dimensions = static_cast<u32>(pass.dimensions.size());
-  phase.columns = static_cast<u32>(design.workload.columns);
+  phase.columns = static_cast<u32>(pass.columns);
   for (u32 d = 0; d < phase.dimensions; ++d) {
     const Dimension& dimension = pass.dimensions[d];
     const bool runtime = dimension.runtime_count && d < kRuntimeDimensions;
@@ -231,7 +149,7 @@ void describe_dimensions(const Design& design, Pass& pass) {
 
 bool shape_kernel(Design& design, KernelDesign& kernel) {
   for (Pass& pass : kernel.passes) {
-    if (kernel.grid != Grid::kCluster) {
+    if (kernel.grid != Grid::kCluster && !pass.shares_memory()) {
       sort_dimensions(pass, 1 + kernel.group_dimensions);
       cross_dimensions(design, pass, 1 + kernel.group_dimensions);
     }
@@ -240,10 +158,12 @@ bool shape_kernel(Design& design, KernelDesign& kernel) {
   if (kernel.grid == Grid::kCluster) {
     if (!tile_cluster(design, kernel)) return false;
   } else if (kernel.grid == Grid::kTrail) {
-    tile_trail(design, kernel);
+    if (!tile_trail(design, kernel)) return false;
   } else {
     Pass& pass = kernel.passes[0];
-    pass.phase.group_lanes = pass.phase.lanes = choose_lanes(design, pass, design.tile_values());
+    pass.phase.lanes = choose_lanes(design, pass, design.tile_values());
+    pass.phase.overlap.columns = choose_overlap(design, pass, pass, pass.phase.lanes);
+    pass.phase.group_lanes = tile_step(pass.phase);
   }
   if (design.workload.unit_lanes() != 0 && !take_whole_units(design, kernel)) return false;
   for (Pass& pass : kernel.passes) {

@@ -116,6 +116,12 @@ Traffic traffic_of(const Design& design, const Pass& pass, int end) {
   const Spread whole = view.buffer == Buffer::kWorkspace
                            ? Spread{}
                            : spread_of(design.workload, view.buffer == Buffer::kOutput);
+  if (end == 1 && phase.overlap.columns != 0) {
+    return {phase.lanes * stored * design.value_bytes(view),
+            {1, request.spread().lines},
+            {1, tile.spread().lines},
+            whole};
+  }
   return {phase.lanes * stored * design.value_bytes(view),
           pass.access(end).dense || pass.access(end).by_warp ? Spread{} : request.spread(),
           tile.spread(), whole};

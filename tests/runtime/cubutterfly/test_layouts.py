@@ -234,6 +234,26 @@ def test_a_prime_count_of_columns_is_rounded_up_with_idle_ones(simulate, shape, 
     assert not memory[..., shape[2] :].any()
 
 
+@pytest.mark.parametrize("skeleton", ["tile", "bands"])
+@pytest.mark.parametrize("offset", [0, 3])
+def test_tiles_overlap_where_rows_do_not_start_on_sectors(simulate, skeleton, offset):
+    source = noise(np.random.default_rng(0), (2, 256, 301), "c8")
+    memory = np.full(source.size + 8, np.nan, "c8")
+    target = memory[offset : offset + source.size].reshape(source.shape)
+    plan = run(simulate(), "FFT", "COMPLEX_FP32", source, target, [1], pick=whole(skeleton))
+    assert ".overlap = {.columns = 3" in plan.kernel_sources()[0]
+    assert_close(target, np.fft.fft(values_of(source), axis=1), "f4")
+    assert np.isnan(memory).sum() == 8
+
+
+def test_a_real_volume_trails_with_a_plane_in_each_block(simulate):
+    source = noise(np.random.default_rng(0), (3, 48, 64, 64), "f4")
+    target = np.empty((3, 48, 64, 33), "c8")
+    plan = run(simulate(), "RFFT", "COMPLEX_FP32", source, target, [1, 2, 3], pick=whole("trail"))
+    assert "Phase0, Phase2>" in plan.kernel_sources()[0]
+    assert_close(target, np.fft.rfftn(values_of(source), axes=(1, 2, 3)), "f4")
+
+
 def test_interleaved_planes_share_one_lane(simulate):
     source = noise(np.random.default_rng(0), (3, 5, 12, 16), "c8")
     target = np.empty_like(source)
