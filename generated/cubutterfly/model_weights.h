@@ -90,8 +90,10 @@ struct Weights {
   double sector_exponent;
   double dram_exponent;
   double peer_waste;
+  double peer_exponent;
   double peer_run;
   double spectrum_misses;
+  double spectrum_line;
   double group_misses;
   double three_phase_misses;
   double lag_misses;

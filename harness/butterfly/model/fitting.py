@@ -3,13 +3,19 @@
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.optimize import least_squares
 
+from opwright import paths
+from opwright.harness.butterfly.bench import workloads
+from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.elements import Array
+from opwright.harness.butterfly.manifest import load_manifest
 from opwright.harness.butterfly.model.contests import Contest, Estimator
 from opwright.harness.butterfly.model.probe import Probe
+from opwright.harness.measurements import BenchOptions
 
 ALLOWANCE = 1.1
 
@@ -17,6 +23,7 @@ _NOISE = 0.05  # errors past this count less than their squares, since some timi
 _DRIFT = 0.6  # how far a weight moves on the evidence of one timing
 _LEVEL = 0.3  # an error that all of a workload's designs share changes no choice
 _REGRET, _DOUBT = 3, 0.03  # the price of a slow choice, among estimates about this close
+_LISTED = 3  # and how much more on the benchmark's rows, which stand for what users run most
 _LOYALTIES = (40, 160, 640)  # how hard a winner's design holds its lead: harder while one loses it
 _LEAD = 0.004  # and how much of it
 _MOST_CHANGE = np.log(30)
@@ -32,6 +39,13 @@ class Regret:
     description: str
 
 
+@cache
+def _listed_cases() -> set[Case]:
+    manifest, options = load_manifest(paths.GENERATED), BenchOptions()
+    tables = (workloads.layout_cases, workloads.field_cases)
+    return {row.case for table in tables for row in table(manifest, options)}
+
+
 def fit(probe: Probe, contests: Sequence[Contest], winners: Sequence[Contest] = ()) -> Array:
     """Each weight moves from its shipped value only on evidence, and `winners` keep their lead."""
     estimate, estimate_winners = Estimator(probe, contests), Estimator(probe, winners)
@@ -40,6 +54,7 @@ def fit(probe: Probe, contests: Sequence[Contest], winners: Sequence[Contest] = 
     # A design that is far behind need only be seen to be.
     behind = measured - np.minimum.reduceat(measured, estimate.starts)[owners]
     nearness = np.exp(-behind)
+    prices = [_REGRET * (_LISTED if c.case in _listed_cases() else 1) for c in contests]
 
     def leads(values: Array) -> Array:
         times = np.log(estimate_winners(values, of_call=True))
@@ -58,7 +73,7 @@ def fit(probe: Probe, contests: Sequence[Contest], winners: Sequence[Contest] = 
         softened = _NOISE * np.arcsinh((errors - (1 - _LEVEL) * shared) / _NOISE)
         lost = loyalty * np.maximum(0, least_leads - leads(values))
         return np.concatenate(
-            [softened * np.sqrt(nearness), _REGRET * regret, lost, changes * _NOISE / _DRIFT]
+            [softened * np.sqrt(nearness), prices * regret, lost, changes * _NOISE / _DRIFT]
         )
 
     def slopes(changes: Array, loyalty: float) -> Array:

@@ -105,6 +105,12 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
       const double share = 1.0 * pass.axis.size * design.value_bytes() / design.device.l2_bytes;
       demand.dram_bytes +=
           items * round.radix * design.value_bytes() * (1 - std::exp(-w.spectrum_misses * share));
+      // Interleaved spectra are read in runs as wide as the tile, which seldom start on a line.
+      if (design.workload.bin_stride > 1) {
+        const double run = 1.0 * std::min(phase.lanes, kWarp) * design.value_bytes();
+        demand.l2_bytes +=
+            items * round.radix * design.value_bytes() * w.spectrum_line * kLineBytes / run;
+      }
     }
     demand.waiting +=
         steps * instructions * w.own_instruction * (1 + w.spill_reloads * spilt / needed) +
@@ -114,6 +120,11 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
 
 double bytes_at(const Design& design, const Pass& pass, int end) {
   return 1.0 * pass.phase.lanes * pass.lane_length(end) * design.value_bytes(pass.view(end));
+}
+
+// How much more than its own bytes an access costs, by the pieces that it touches.
+double waste_of(double spread, double exponent) {
+  return spread > 1 ? std::pow(spread, exponent) - 1 : 0;
 }
 
 void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
@@ -127,14 +138,9 @@ void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& p
   if (end == 1 || kernel.cluster == 1) return;
   const u64 run = u64{pass.phase.lanes} * design.stored_bytes();
   const double spread = 1 + (kLineBytes - std::min<double>(run & -run, kLineBytes)) / run;
-  demand.peer_bytes +=
-      bytes * (1 - 1.0 / kernel.cluster) * (1 + w.peer_waste * (spread - 1) + w.peer_run / run);
+  demand.peer_bytes += bytes * (1 - 1.0 / kernel.cluster) *
+                       (1 + w.peer_waste * waste_of(spread, w.peer_exponent) + w.peer_run / run);
   demand.waiting += w.cluster_barrier * std::log2(2 * kernel.cluster);
-}
-
-// How much more than its own bytes an access costs, by the pieces that it touches.
-double waste_of(double spread, double exponent) {
-  return spread > 1 ? std::pow(spread, exponent) - 1 : 0;
 }
 
 void add_global(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
