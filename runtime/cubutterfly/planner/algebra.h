@@ -21,6 +21,7 @@ struct Tables;
 struct Work {
   double instructions = 0, loads = 0;
   double twiddles = 0;  // those of the loads that come ahead of the values
+  double called = 0;    // those of the instructions that lie in functions, and so add no code
 };
 
 struct Algebra {

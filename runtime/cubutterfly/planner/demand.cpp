@@ -97,7 +97,7 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     const double needed = registers_for(design, kernel, pass, round, work, steps);
     const double spilt = std::max(0.0, needed - register_limit(kernel));
     demand.instructions += warps * instructions;
-    demand.code += steps * instructions;
+    demand.code += steps * (instructions - round.radix * work.called);
     demand.wavefronts += warps * round.radix * words * (exchanges + table_load * work.loads) +
                          w.spill_wavefronts * spilt * kernel.threads / kWarp;
     demand.l2_bytes += (w.spill_misses + w.spill_overflow * spilt) * spilt * 4 * kernel.threads;

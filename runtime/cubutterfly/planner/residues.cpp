@@ -18,7 +18,10 @@ constexpr double kDoublesShare = 0.55, kSplitShare = 0.75, kLimbsShare = 0.9;
 // Wide products fill the multipliers only while many small blocks take turns. These make the model
 // agree with an H100, where 256-bit rows are fastest in separate passes of 16 KiB tiles.
 constexpr double kWideTileBytes = 16384, kWideTileExponent = 0.2, kTrailingWideTiles = 1.1;
-constexpr double kWideProduct = 2;  // with a factor, in stages
+constexpr double kCalledShare = 0.8;  // of a wide stage's instructions
+// A product with a factor, in stages, as counted too. In 32 bits its table costs more than it does,
+// and the weight is fitted.
+constexpr double kProductStages = 2.3;
 // With 32 values a thread, the two phases of a trailing launch in 64-bit integers outgrow the
 // instruction cache.
 constexpr double kLongTrailingCode = 1.25;
@@ -52,8 +55,11 @@ Work residue_work(const Design& design, const Pass& pass, const Round& round, bo
   const double products = (first && pass.factors_before) + (last && pass.factors_after) +
                           table_products(pass, round, first, last);
   const double stage = stage_cost(design, pass);
-  const double product = design.number_bytes() > 8 ? kWideProduct : w.residue_product;
-  return {stage * (stages + product * products), products + (round.done > 1 ? 2 : 0)};
+  const double product = design.number_bytes() == 4 ? w.residue_product : kProductStages;
+  const double instructions = stage * (stages + product * products);
+  return {.instructions = instructions,
+          .loads = products + (round.done > 1 ? 2 : 0),
+          .called = design.number_bytes() > 8 ? kCalledShare * instructions : 0};
 }
 
 // A product with a table reduces a residue, so only a pass that no product follows must.
