@@ -4,6 +4,7 @@ import random
 import sys
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,14 @@ def _kinds() -> list[Kind]:
     return list(kinds.values())
 
 
+def _routes(case: Case, variant: str) -> list[str]:
+    """`between` on several axes may also take a stage for each axis, there and back."""
+    shapes, program = case.shapes(), case.program
+    stages = 2 * sum(shapes[axis.length] > 1 for axis in program.axes) - 1
+    has_stages = variant and program.between and stages > 1
+    return [variant, "+".join([f"{variant}:1"] * stages)] if has_stages else [variant]
+
+
 def _check(
     specs: Path | None,
     name: str,
@@ -93,10 +102,11 @@ def _check(
     for variant in variants or ("",):
         for case in cases[::-1]:
             text = " ".join(f"{key}={value}" for key, value in case.values.items())
-            for real in reals if not wanted or text in wanted else ():
+            ways = product(reals, _routes(case, variant))
+            for real, route in ways if not wanted or text in wanted else ():
                 yield (subject := Subject(name, variant, text))
                 try:
-                    badness = case.check(partial(function, algorithm=variant or None), _BATCH, real)
+                    badness = case.check(partial(function, algorithm=route or None), _BATCH, real)
                 except ValueError as error:
                     if variant and "is not legal" in str(error):
                         continue
