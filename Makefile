@@ -29,7 +29,7 @@ unexport PYTHONDONTWRITEBYTECODE
 OPWRIGHT := $(PYTHON) -m opwright
 CONFIGURE := $(CMAKE) -S . -G Ninja -DCMAKE_MAKE_PROGRAM=$(NINJA) --log-level=WARNING
 CONFIGURE_BUILD = $(CONFIGURE) -B build -DOPWRIGHT_WARNINGS_AS_ERRORS=ON \
-  -DCMAKE_INSTALL_LIBDIR=lib $(CMAKE_ARGS)
+  -DCMAKE_INSTALL_LIBDIR=lib -DCMAKE_EXPORT_COMPILE_COMMANDS=ON $(CMAKE_ARGS)
 # As in a wheel, the package's folder is an install prefix for C programs.
 PACKAGE := runtime/python/opwright
 

@@ -1,8 +1,11 @@
-"""libcubutterfly's C API, call by call, for the tests on stand-in drivers and on a GPU."""
+"""What several folders of tests share: quick builds, and libcubutterfly's C API, call by call."""
 
 import itertools
+import json
 import shutil
+import sys
 
+import compile_once
 import numpy as np
 import pytest
 
@@ -15,6 +18,19 @@ ffi = abi.ffi
 def pytest_collection_modifyitems(items):
     """A long test that started last would leave the other cores idle."""
     items.sort(key=lambda item: not item.get_closest_marker("long"))
+
+
+@pytest.fixture(scope="session")
+def quick_builds(tmp_path_factory):
+    """Variables under which CMake compiles only what `make build` has not, and unoptimised."""
+    cache = tmp_path_factory.mktemp("objects")
+    if (database := paths.SOURCE / "build" / "compile_commands.json").exists():
+        compile_once.adopt(json.loads(database.read_bytes()), cache)
+    return {
+        "CMAKE_BUILD_TYPE": "None",
+        "SKBUILD_CMAKE_BUILD_TYPE": "None",
+        "CMAKE_CXX_COMPILER_LAUNCHER": f"{sys.executable};-S;{compile_once.__file__};{cache}",
+    }
 
 
 class RefusalError(Exception):

@@ -54,7 +54,7 @@ def blocks(text):
 class Machine:
     """A fresh clone and a fresh environment, which has every dependency but no `opwright`."""
 
-    def __init__(self, folder, shared):
+    def __init__(self, folder, shared, quick_builds):
         self.folder, self.clone = folder / "project", folder / "opwright"
         self.folder.mkdir(parents=True)
         subprocess.run(["git", "clone", "-q", shared / "repository", self.clone], check=True)
@@ -67,16 +67,13 @@ class Machine:
         (prefix / "bin" / "pip").chmod(0o755)
         for tool in ("cmake", "ninja"):
             (prefix / "bin" / tool).symlink_to(Path(sysconfig.get_path("scripts"), tool))
-        launcher = [sys.executable, "-S", Path(__file__).with_name("compile_once.py")]
         ours = ("PYTHON", "OPWRIGHT", "MAKE", "MFLAGS", "ARGS", "LD_LIBRARY_PATH")
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith(ours)} | {
             "PATH": f"{prefix / 'bin'}:{os.environ['PATH']}",
             "PIP_NO_INDEX": "1",
             "PIP_NO_CACHE_DIR": "1",
             "PIP_NO_BUILD_ISOLATION": "false",  # pip reads this as the value of build isolation
-            "CMAKE_BUILD_TYPE": "None",  # unoptimised, for a quick build
-            "SKBUILD_CMAKE_BUILD_TYPE": "None",
-            "CMAKE_CXX_COMPILER_LAUNCHER": ";".join(map(str, [*launcher, shared / "objects"])),
+            **quick_builds,
         }
 
     def __call__(self, *command, cwd=None):
@@ -123,8 +120,7 @@ def share(folder):
     subprocess.run(
         f"git init -q && git add -A && {commit}", shell=True, cwd=folder / "repository", check=True
     )
-    for name in ("objects", "dependencies"):
-        (folder / name).mkdir()
+    (folder / "dependencies").mkdir()
     for path in Path(sysconfig.get_path("platlib")).iterdir():
         if "opwright" not in path.name:
             (folder / "dependencies" / path.name).symlink_to(path)
@@ -177,7 +173,7 @@ def check_own_winners(machine):
 
 
 @pytest.mark.long
-def test_every_way_of_installing(tmp_path):
+def test_every_way_of_installing(tmp_path, quick_builds):
     """One test, so that all the ways share their object files."""
     pytest.importorskip("scikit_build_core")
     shared = share(tmp_path / "shared")
@@ -185,7 +181,7 @@ def test_every_way_of_installing(tmp_path):
     assert len(ways) == 5
     installed = []
     for index, commands in enumerate(ways):
-        machine = Machine(tmp_path / str(index), shared)
+        machine = Machine(tmp_path / str(index), shared, quick_builds)
         machine.install(commands)
         output = machine.follow(USING)
         assert len(re.findall(r"^cuButterfly 0\.6, libane 0\.8", output, re.MULTILINE)) == 2

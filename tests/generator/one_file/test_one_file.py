@@ -54,7 +54,7 @@ FLOOR = """program(1.3)
 class Clone:
     """A copy of the sources, whose .venv borrows our dependencies but not our `opwright`."""
 
-    def __init__(self, root):
+    def __init__(self, root, quick_builds):
         self.root = root
         for name in ("cli", "generated", "generator", "harness", "runtime", "specs", "templates"):
             shutil.copytree(paths.SOURCE / name, root / name, symlinks=True)
@@ -71,7 +71,7 @@ class Clone:
             "PATH": f"{command.parent}:{sysconfig.get_path('scripts')}:{os.environ['PATH']}",
             "PYTHON": str(command.parent / "python"),
             "PYTHONUTF8": "1",
-            "CMAKE_BUILD_TYPE": "None",  # unoptimised, for a quick build
+            **quick_builds,
         }
 
     def run(self, command, status=0):
@@ -171,9 +171,9 @@ def check_the_constraints(clone):
 
 
 @pytest.mark.long
-def test_specs_alone_add_ops_fields_variants_profiles_and_constraints(tmp_path):
+def test_specs_alone_add_ops_fields_variants_profiles_and_constraints(tmp_path, quick_builds):
     """One test, so that parallel workers do not each build the libraries."""
-    clone = Clone(tmp_path)
+    clone = Clone(tmp_path, quick_builds)
     for spec in Path(__file__).parent.glob("*.toml"):
         shutil.copy(spec, tmp_path / "specs")
     outputs = follow_the_tutorial(clone)
