@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 
 from opwright.generator.pipelines.program import FIXED_TYPES
@@ -11,6 +10,13 @@ from opwright.generator.pipelines.program import FIXED_TYPES
 _LARGEST_E4M3, _E8M0_BIAS, _E8M0_NAN = 448, 127, 255
 
 Cast = Callable[[Any, str], Any]
+
+
+def load_small_floats() -> Any:
+    """Gives NumPy its 8-bit floats. That takes longer than importing the rest, so it waits."""
+    import ml_dtypes
+
+    return ml_dtypes
 
 
 def rounded(xp: Any, values: Any, kind: str, cast: Cast, view: Cast) -> Any:
@@ -22,6 +28,8 @@ def rounded(xp: Any, values: Any, kind: str, cast: Cast, view: Cast) -> Any:
         # A float32 cannot hold the largest int32.
         inside = cast(xp.clip(xp.where(whole > high - 1, 0, whole), low, None), stored.dtype)
         return xp.where(whole > high - 1, xp.full_like(inside, high), inside)
+    if stored.dtype.startswith("float8"):
+        load_small_floats()
     if kind == "e4m3":
         values = cast(xp.clip(values, -_LARGEST_E4M3, _LARGEST_E4M3), "float32")
     elif kind == "e8m0":  # the power of two at or below the magnitude
@@ -39,4 +47,5 @@ def in_numpy(values: Any, kind: str) -> Any:
 
 
 def epsilon(dtype: Any) -> float:
-    return float(ml_dtypes.finfo(dtype).eps)  # type: ignore[no-untyped-call]
+    is_native = np.issubdtype(dtype, np.inexact)
+    return float((np if is_native else load_small_floats()).finfo(dtype).eps)

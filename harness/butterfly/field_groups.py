@@ -69,6 +69,12 @@ def fields(scope: Scope) -> Iterator[Candidates]:
         cases = [_case(scope, op, name, text) for name in names[turn % len(names) :] + names]
         legal = [case for case in cases if not case.refusal()]
         yield from ([case] for case in list(dict.fromkeys(legal))[: None if scope.full else 1])
+    for op in cyclic:
+        # Only unreduced input meets a wide field's generated 1, and only a signed one is negated.
+        wide = (name for name, field in FIELDS.items() if field.limbs > 1)
+        yield from ([_case(scope, op, name, "2 data=unreduced")] for name in wide)
+        narrowest = min(FIELDS, key=lambda name: FIELDS[name].prime)
+        yield [_case(scope, op, narrowest, "4 input-type=int32 data=unreduced")]
     for op in negacyclic:
         for name, field in FIELDS.items():
             length = (field.prime - 1) & (1 - field.prime)

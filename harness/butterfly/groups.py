@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXTENT_BITS
 from opwright.generator.butterfly.codelets import RADICES
 from opwright.harness.butterfly.dealer import (
     BLUESTEIN,
@@ -316,7 +317,8 @@ def _one_op_each(
 
 
 def _powers_of_two(op: Op) -> list[Shape]:
-    return [(2**bits,) for bits in range(31 if op.ring == "modular" else 28)]
+    most = CUBUTTERFLY_MAX_EXTENT_BITS if op.ring == "modular" else 27
+    return [(2**bits,) for bits in range(most + 1)]
 
 
 def _is_fourier(op: Op) -> bool:

@@ -1,1 +1,1 @@
-"""Plants faults in kernels and emitters, to show that the harness catches them."""
+"""Plants faults in both libraries, to show that the harness catches them."""

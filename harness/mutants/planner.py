@@ -24,8 +24,8 @@ from opwright.harness.suites import Selection, Suite
 _RUNTIME = Path("runtime", "cubutterfly")
 _FILES = ("planner/*.cpp", "layout.cpp", "plan.cpp", "execution/stages.cpp")
 # These only estimate times, or choose among plans that are all right. Benchmarks judge them.
-_SPEED_FILES = {"banks.cpp", "caching.cpp", "demand.cpp", "model.cpp", "search.cpp"}
-_SPEED_FUNCTIONS = re.compile(r"\w+_(?:work|cost)|estimate_\w+|time_of\w*|rank_\w+")
+_SPEED_FILES = {"banks.cpp", "caching.cpp", "demand.cpp", "model.cpp", "search.cpp", "traffic.cpp"}
+_SPEED_FUNCTIONS = re.compile(r"\w+_(?:work|cost)|estimate_\w+|time_of\w*|rank_\w+|\w+_share")
 _RULES = (
     Rule("flipped sign", r"(?<=[\w\])]) - (?=[\w(])", " + "),
     Rule("flipped sign", r"(?<=[\w\])]) \+ (?=[\w(])", " - "),

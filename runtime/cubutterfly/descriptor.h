@@ -10,8 +10,6 @@
 
 namespace cubutterfly {
 
-inline constexpr uint64_t kDefaultModulus = 1152921504606584833;  // 2^60 - 2^18 + 1
-
 // As SetStrides and SetInnerBatch give one side's.
 struct Strides {
   std::vector<uint64_t> axes;  // row-major if empty
@@ -48,7 +46,7 @@ struct Descriptor {
   std::optional<cubutterflySpectrumOrder_t> spectrum_order;  // the field's own if absent
   uint64_t spectra = 0;
   double scale = 1;
-  std::vector<uint64_t> moduli{kDefaultModulus};
+  std::vector<uint64_t> moduli{CUBUTTERFLY_DEFAULT_MODULUS};
   uint32_t word_bits = 64;
   const FieldInfo* field = nullptr;  // in place of the two settings above
   ByAxis<uint64_t> roots, shifts;

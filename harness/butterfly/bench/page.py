@@ -20,6 +20,7 @@ from opwright import paths
 from opwright.harness.butterfly.bench import plot
 from opwright.harness.butterfly.bench.contenders import CUFFT, TORCH
 from opwright.harness.butterfly.case_text import parse_shape
+from opwright.harness.butterfly.manifest import load_manifest
 from opwright.harness.measurements import Measurement, read_measurements
 from opwright.harness.results import Outcome
 from opwright.harness.suites import SelectionError
@@ -233,7 +234,8 @@ def blocks(rows: Rows) -> dict[str, str]:
     listed = [row for row in packed if row.figures.get("target")]
     fourier = [row for row in listed if row.figures.get(CUFFT)]
     modular = [row for row in listed if "moduli" in row.details["case"]]
-    real = [row for row in titled(r"512 MiB(, inverse)?$") if row.op == "rfft"]
+    real_ops = {op.name for op in load_manifest(paths.GENERATED).ops if op.real_signal}
+    real = [row for row in titled(r"512 MiB(, inverse)?$") if row.op in real_ops]
     sources: Mapping[str, tuple[Callable[[Rows], str], Rows]] = {
         "packed": (_count, listed),
         "powers": (partial(_by_type, least_bits=12), [row for row in fourier if _bits(row)]),

@@ -37,6 +37,8 @@ _KERNEL_FLAGS = (
     *("-std=c++20", "-O1", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"),
     *("-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables"),
+    # Leaves out libstdc++'s special functions, which are most of the time that <math.h> takes.
+    "-D_GLIBCXX_BITS_SPECFUN_H",
     # The process has the few library functions that a kernel calls, and linking them is slow.
     *(() if sys.platform == "darwin" else ("-nostdlib",)),
 )

@@ -19,7 +19,7 @@ Times one plan on random data that is resident on the GPU.
   --length-mode MODE   standard or embedding (standard)
   --policy POLICY      default or measure (default)
   --algorithm ID       run this algorithm, whatever the policy
-  --modulus P          an NTT's prime (1152921504606584833)
+  --modulus P          an NTT's prime (CUBUTTERFLY_DEFAULT_MODULUS)
   --matrix A,B,C,D     structured-2x2's matrix on every stage (1,0.25,-0.5,1)
   --cache PATH         the tuning cache
   --inverse            the normalised inverse
@@ -83,7 +83,7 @@ const StorageInfo* find_storage(const OperatorInfo& op, std::string_view precisi
 
 Options parse_options(std::vector<std::string_view> words) {
   Options options;
-  options.modulus = kDefaultModulus;
+  options.modulus = CUBUTTERFLY_DEFAULT_MODULUS;
   std::string_view op = "fft", precision = "fp32";
   for (auto word = words.begin(); word != words.end();) {
     const std::string_view flag = *word++;

@@ -9,7 +9,7 @@
 namespace cubutterfly {
 namespace {
 
-constexpr uint64_t kMaxLength = uint64_t{1} << 30;
+constexpr uint64_t kMaxLength = uint64_t{1} << CUBUTTERFLY_MAX_EXTENT_BITS;
 // More than any GPU holds.
 constexpr int kMaxDataLog2 = 42;
 
@@ -96,12 +96,12 @@ Workload check_workload(const Descriptor& descriptor) {
   check_types(descriptor, workload);
   for (const uint64_t extent : descriptor.extents) {
     require(extent <= kMaxLength, "the extent ", extent, " is past the limit of 2^",
-            std::countr_zero(kMaxLength));
+            CUBUTTERFLY_MAX_EXTENT_BITS);
     workload.axes.push_back(
         {.extent = extent, .length = workload.embedded ? std::bit_ceil(extent) : extent});
     TransformAxis& axis = workload.axes.back();
     require(workload.blowup <= kMaxLength / extent, "the extent ", extent, " times the blowup ",
-            workload.blowup, " is past the limit of 2^", std::countr_zero(kMaxLength));
+            workload.blowup, " is past the limit of 2^", CUBUTTERFLY_MAX_EXTENT_BITS);
     axis.length *= std::max<uint64_t>(workload.blowup, 1);
     axis.hadamard = matrix_for_length(descriptor, *workload.op, axis.length);
   }

@@ -2,21 +2,14 @@
 #pragma once
 
 #include "bitwise.cuh"
-#include "complex.cuh"
+#include "complex_algebra.cuh"
 
 template <class Op, class StoredWord>
-struct ComplexBitwise {
-  using Word = StoredWord;
-  using Value = ValueOf<Word, 2>;
-  static constexpr u32 kParts = 2;
-  static constexpr u32 kElements = 1;
-  static constexpr bool kModular = false;
-
-  const unsigned char* tables;
-
-  DEVICE ComplexBitwise(const Arguments& arguments, u32) : tables(arguments.tables) {}
-
-  DEVICE Value filter(Value value, Value spectrum) const { return value * spectrum; }
+struct ComplexBitwise : ComplexAlgebra<StoredWord> {
+  using Base = ComplexAlgebra<StoredWord>;
+  using Base::Base;
+  using Base::tables;
+  using typename Base::Value;
 
   template <Round R>
   DEVICE u32 load_twiddles(u32, u32) const {

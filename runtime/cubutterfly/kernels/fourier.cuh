@@ -1,23 +1,15 @@
 // The algebra of the FFT.
 #pragma once
 
-#include "complex.cuh"
+#include "complex_algebra.cuh"
 #include "factors.cuh"
 
 template <class StoredWord>
-struct Fourier {
-  using Word = StoredWord;
-  using Value = ValueOf<Word, 2>;
-  static constexpr u32 kParts = 2;
-  static constexpr u32 kElements = 1;
-  static constexpr bool kModular = false;
-
-  const unsigned char* tables;
-
-  DEVICE Fourier(const Arguments& arguments, u32) : tables(arguments.tables) {}
-
-  DEVICE Value multiply(Value value, Value factor) const { return value * factor; }
-  DEVICE Value filter(Value value, Value spectrum) const { return value * spectrum; }
+struct Fourier : ComplexAlgebra<StoredWord> {
+  using Base = ComplexAlgebra<StoredWord>;
+  using Base::Base;
+  using Base::tables;
+  using typename Base::Value;
 
   template <Round R>
   struct Twiddles {

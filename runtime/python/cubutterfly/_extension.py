@@ -4,9 +4,9 @@ from typing import Any
 
 from cubutterfly import _arguments
 from cubutterfly._dispatch import request_of, transform
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXTENT_BITS
 from opwright.generated.python.cubutterfly_functions import ntt
 
-_MOST_BITS = 30
 _PLAIN, *_ = request_of(ntt)
 
 
@@ -36,8 +36,8 @@ def lde(
     The other arguments are those of `ntt`.
     """
     added_bits = _arguments.integer(added_bits, "added_bits")
-    if not 0 <= added_bits <= _MOST_BITS:
-        raise ValueError(f"`added_bits` is {added_bits}, not 0 to {_MOST_BITS}")
+    if not 0 <= added_bits <= CUBUTTERFLY_MAX_EXTENT_BITS:
+        raise ValueError(f"`added_bits` is {added_bits}, not 0 to {CUBUTTERFLY_MAX_EXTENT_BITS}")
     if shift is None and field is None:
         raise ValueError("`lde` needs a `field`, whose generator is the shift, or else a `shift`")
     if dim is not None:

@@ -7,7 +7,10 @@ from typing import Any, NamedTuple
 from numpy.exceptions import AxisError
 
 from cubutterfly import _arguments
-from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXECUTION_RANK
+from opwright.generated.python.cubutterfly_abi import (
+    CUBUTTERFLY_DEFAULT_MODULUS,
+    CUBUTTERFLY_MAX_EXECUTION_RANK,
+)
 from opwright.generated.python.cubutterfly_fields import FIELDS
 from opwright.generated.python.cubutterfly_operators import OPERATORS, OperatorInfo
 
@@ -15,8 +18,6 @@ Shape = tuple[int, ...]
 # A request without its scale. A plain tuple is much cheaper to build than a `Request`.
 Fields = tuple[Any, ...]
 
-# The C API's default, 2^60 - 2^18 + 1.
-DEFAULT_MODULUS = 1152921504606584833
 # The norm under which a transform has the factor that its inverse has under the key.
 OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 _IDENTITIES = {4: (1.0, 0.0, 0.0, 1.0), 8: (1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)}
@@ -56,7 +57,7 @@ class Request(NamedTuple):
             return ()
         if self.field is not None:
             return (FIELDS[self.field].prime,)
-        return (DEFAULT_MODULUS,) if self.moduli is None else self.moduli
+        return (CUBUTTERFLY_DEFAULT_MODULUS,) if self.moduli is None else self.moduli
 
     @property
     def limbs(self) -> int:

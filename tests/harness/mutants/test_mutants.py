@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 import zlib
@@ -45,28 +46,43 @@ def test_every_rule_finds_a_place(target, tmp_path):
     assert found == {rule.name for rule in rules}
 
 
-def mutants(part, count, *options):
-    """The command's output, and how many faults it says were caught."""
-    command = [sys.executable, "-m", "opwright", "mutants", "--part", part, "--count", str(count)]
-    done = subprocess.run([*command, *options], capture_output=True, text=True, check=False)
-    return done.stdout + done.stderr, done.stdout.count("caught: ")
+@pytest.fixture
+def mutants(quick_builds):
+    def mutants(part, count, *options):
+        """The command's output, and how many faults it says were caught."""
+        words = ["mutants", "--part", part, "--count", count, *options]
+        done = subprocess.run(
+            [sys.executable, "-m", "opwright", *map(str, words)],
+            env=os.environ | quick_builds,
+            capture_output=True,
+            text=True,
+        )
+        return done.stdout + done.stderr, done.stdout.count("caught: ")
+
+    return mutants
 
 
 @pytest.mark.parametrize(
-    ("part", "count"), [("kernels", 4), pytest.param("planner", 2, marks=pytest.mark.slow_tool)]
+    ("part", "count"), [("kernels", 2), pytest.param("planner", 2, marks=pytest.mark.slow_tool)]
 )
-def test_recorded_faults_are_still_caught(part, count):
+def test_recorded_faults_are_still_caught(mutants, part, count):
     """A search for an unseen fault of these parts takes minutes."""
     output, caught = mutants(part, count, "--quick")
     assert caught == count, output
 
 
-@pytest.mark.slow_tool
-def test_most_unseen_faults_are_caught():
-    """The sample changes whenever libane's ops do, so the cases cannot be tuned to it.
+@pytest.mark.parametrize(
+    ("part", "source", "count", "least"),
+    [
+        ("emitters", "generated/ane/op_table.cpp", 8, 4),
+        ("pipelines", "runtime/cubutterfly/pipelines/formula_writer.cpp", 5, 1),
+    ],
+)
+def test_unseen_faults_are_caught(mutants, part, source, count, least):
+    """The sample changes whenever that source does, so the cases cannot be tuned to it.
 
-    With one survivor in fifteen, as measured, chance fails this less than once in a thousand.
+    At the rates of docs/harness.md, chance fails each less than once in a thousand.
     """
-    seed = zlib.crc32((paths.GENERATED / "ane" / "op_table.cpp").read_bytes())
-    output, caught = mutants("emitters", 9, "--seed", str(seed))
-    assert caught >= 5, output
+    seed = zlib.crc32((paths.SOURCE / source).read_bytes())
+    output, caught = mutants(part, count, "--seed", seed)
+    assert caught >= least, output

@@ -8,6 +8,7 @@ import numpy as np
 
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._request import Request, Shape
+from opwright.generator.pipelines.rounding import load_small_floats
 
 
 class NdArrays(Arrays):
@@ -29,6 +30,8 @@ class NdArrays(Arrays):
         return self.address(x) % x.itemsize == 0
 
     def dtype(self, name: str) -> Any:
+        if name.startswith("float8"):
+            load_small_floats()
         # ml_dtypes adds bfloat16 when it is imported. 16-bit complex results are widened even then.
         return np.dtype(name) if name in np.sctypeDict and "complex32" not in name else None
 
