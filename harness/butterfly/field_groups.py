@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from opwright.generated.python.cubutterfly_fields import FIELDS
 from opwright.generator.butterfly.arithmetics import ARITHMETICS, LIMB_BITS
-from opwright.generator.butterfly.residues import prime_below
+from opwright.generator.butterfly.residues import GOLDILOCKS, prime_below
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.case_text import parse_case
 from opwright.harness.butterfly.dealer import Candidates, Scope
@@ -75,6 +75,9 @@ def fields(scope: Scope) -> Iterator[Candidates]:
         yield from ([_case(scope, op, name, "2 data=unreduced")] for name in wide)
         narrowest = min(FIELDS, key=lambda name: FIELDS[name].prime)
         yield [_case(scope, op, narrowest, "4 input-type=int32 data=unreduced")]
+        # The shortest row that a relay takes in several groups.
+        row = parse_case(scope.manifest, op, "", f"uint64 262144 moduli={GOLDILOCKS}")
+        yield [replace(row, variant=v.name) for v in scope.variants if v.skeleton == "relay"]
     for op in negacyclic:
         for name, field in FIELDS.items():
             length = (field.prime - 1) & (1 - field.prime)
