@@ -1,4 +1,4 @@
-"""The derivatives of a program's formulas, where those are sums, products and quotients."""
+"""The derivatives of a program's formulas, where those are arithmetic and magnitudes."""
 
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -69,6 +69,16 @@ def pulled(
             return graph.real("div", top, arguments[1])
         if op == "select":
             return graph.add("f", op, arguments[0], *inner[1:])
+        if op in ("min", "max"):
+            is_first = graph.compare("le" if op == "min" else "ge", *arguments)
+            return graph.add("f", "select", is_first, *inner)
+        if op == "hypot":  # at zero it has no derivative, and PyTorch gives 0
+            top = graph.real_sum("add", *map(times, inner, arguments))
+            is_zero = graph.compare("eq", number, graph.zero)
+            return graph.add("f", "select", is_zero, graph.zero, graph.real("div", top, number))
+        if op == "pow" and inner[1] == graph.zero:
+            lower = graph.real("pow", arguments[0], graph.real("sub", arguments[1], unit))
+            return times(inner[0], times(arguments[1], lower))
         if op != "sum":
             raise InexpressibleError
         index, first, end, _ = arguments

@@ -18,13 +18,13 @@ from opwright.generator.pipelines.lowering import lower
 
 OWN = Path(__file__).with_name("own_pipelines.toml")
 SPECS = {s.name: (s, p) for s, p in (*files.load_built_in(), *files.load(OWN)) if has_derivative(p)}
-# Their formulas have more than arithmetic, read in `reduce`, or take subscripts from the data.
+# These are read in `reduce`, or at subscripts that come from the data.
 BY_FORMULAS = {
     *("overlap_add_irfft.window", "overlap_add_ifft.window", "band_spectrogram.filters"),
-    *("shifted_magnitude.x", "smooth_columns.x", "phase_correlation.x", "phase_correlation.other"),
-    *("image_shift.x", "image_shift.other"),
+    "smooth_columns.x",
 }
 VARIED = {
+    "power_spectrogram": [{"whole": 1}, {"whole": 0, "power": 1.5}],
     "short_time_rfft": [{"mode": m, "hop": h} for m, h in ((1, 1), (2, 3), (3, 20))],
     "dct_2": [{"length": 11}, {"sine": 1}],
     "dct_3": [{"length": 5}, {"sine": 1, "n": 7, "length": 7}],
