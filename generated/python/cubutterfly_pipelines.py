@@ -16,6 +16,24 @@ def _bind(run: Callable[..., Any]) -> None:
     _run = run
 
 
+def band_limits(
+    filters: Any,
+    *,
+    algorithm: str | None = None,
+) -> Any:
+    """For each band of filters, its first bin that has a weight, and the bin after its last.
+
+    filters: real[..., bins, bands]
+    """
+    return _run(
+        TEXTS["band_limits"],
+        (filters,),
+        (),
+        (),
+        algorithm,
+    )
+
+
 def band_spectrogram(
     x: Any,
     window: Any,
@@ -166,6 +184,27 @@ def dct_4(
         (x,),
         (n, sine),
         (scale,),
+        algorithm,
+    )
+
+
+def dct_narrow_plane(
+    x: Any,
+    third: SupportsIndex = 0,
+    scale: SupportsFloat = 1.0,
+    edge: SupportsFloat = 1.0,
+    *,
+    algorithm: str | None = None,
+) -> Any:
+    """The cosine transform of type 2, or else 3, along both axes of a plane with short rows.
+
+    x: real[..., m, n]
+    """
+    return _run(
+        TEXTS["dct_narrow_plane"],
+        (x,),
+        (third,),
+        (scale, edge),
         algorithm,
     )
 
@@ -538,6 +577,7 @@ def short_time_rfft(
 
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "band_limits": band_limits,
     "band_spectrogram": band_spectrogram,
     "dct_1": dct_1,
     "dct_2": dct_2,
@@ -545,6 +585,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "dct_3": dct_3,
     "dct_3_plane": dct_3_plane,
     "dct_4": dct_4,
+    "dct_narrow_plane": dct_narrow_plane,
     "dst_1": dst_1,
     "fft_low_modes": fft_low_modes,
     "hadamard_fp8": hadamard_fp8,
@@ -563,6 +604,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "short_time_rfft": short_time_rfft,
 }
 TEXTS: dict[str, str] = {
+    "band_limits": "pipeline 1 band_limits\ntransform fwht 0\ni const 1\nf const 0.0\ni size bins\ni size bands\ni index b 3\ni index r 2\ni index j 0\ni index k 0\nf read filters 0 5 4\nf value 0\nf value 1\ni index i.0 2\ni const 0\nf read weight 0 4 11\ni ne - 13 1\ni eq - 14 12\ni select - 14 11 2\nf number - 16\nf amin - 11 12 2 17\ni add - 11 0\ni select - 14 19 12\nf number - 20\nf amax - 11 12 2 21\narray filters input real 1 2 3\narray first output int32 1 3\narray end output int32 1 3\narray weight temporary real 1 3 2\nrows 4 5\naxis 0 6 7 7\nload 8 1\nstore weight 0 9 1 4 5\nreduce first 0 18 1 4\nreduce end 0 22 1 4\nend\n",
     "band_spectrogram": "pipeline 1 band_spectrogram\ntransform rfft 0\ni const 1\nf const 0.0\ni size hop\ni size log\ni size length\ni size n\ni size bands\ni const 2\ni floordiv - 5 7\ni add - 8 0\ni mod - 5 7\ni sub - 4 10\ni floordiv - 11 2\ni add - 0 12\ni const 0\ni lt - 14 2\ni lt - 8 4\ni index t 13\ni index j 5\ni index k 9\ni mul - 17 2\ni add - 20 18\ni sub - 21 8\ni sub - 4 0\ni abs - 22\ni sub - 23 24\ni abs - 25\ni sub - 23 26\nf read x 0 27\nf read window 0 18\nf mul - 28 29\nf value 0\nf value 1\nf hypot - 31 32\nf mul - 31 31\nf mul - 32 32\nf add - 34 35\ni index b 6\ni index i.0 9\ni read first 0 37\ni max - 14 39\ni read end 0 37\ni min - 9 41\nf read power 0 17 38\nf read filters 0 38 37\nf mul - 43 44\nf sum - 38 40 42 45\ni ne - 3 14\ni read first 47 37\ni max - 14 48\ni read end 47 37\ni min - 9 50\nf read power 47 17 38\nf read filters 47 38 37\nf mul - 52 53\nf sum - 38 49 51 54\nf const 1e-10\nf max - 55 56\nf log10 - 57\ni eq - 14 3\ni read first 59 37\ni max - 14 60\ni read end 59 37\ni min - 9 62\nf read power 59 17 38\nf read filters 59 38 37\nf mul - 64 65\nf sum - 38 61 63 66\nf select - 47 58 67\narray x input real 1 4\narray window input real 0 5\narray filters input real 0 9 6\narray first input int32 0 6\narray end input int32 0 6\narray energy output real 1 13 6\narray power temporary real 1 13 9\nderived bins 9\nderived frames 13\nrequire 15 hop > 0\nrequire 16 n // 2 < length\nrows 17\naxis 5 18 19 19\nload 30 1\nstore power 0 36 1 17 19\nreduce energy 0 68 1 17 37\nend\n",
     "dct_1": "pipeline 1 dct_1\ntransform rfft 0\ni const 1\nf const 0.0\ni size n\nf scalar scale\nf scalar edge\ni size length\ni size columns\ni lt - 0 2\ni index c 6\ni const 2\ni sub - 2 0\ni mul - 9 10\ni floordiv - 11 9\ni add - 12 0\ni index j 11\ni index k 13\ni sub - 11 14\ni min - 14 16\ni le - 2 5\ni lt - 5 2\ni lt - 17 5\ni or - 18 20\nf read x 21 17 8\ni const 0\ni eq - 21 23\nf select - 21 22 1\ni lt - 23 17\ni lt - 17 10\ni and - 26 27\ni eq - 28 23\nf const 1.0\nf select - 28 30 4\nf mul - 25 31\nf value 0\nf value 1\ni lt - 23 15\ni lt - 15 10\ni and - 35 36\ni eq - 37 23\nf div - 3 4\nf select - 37 3 39\nf mul - 33 40\narray x input real 1 5 6\narray out output real 1 2 6\nrequire 7 n > 1\nrows 8\naxis 11 14 15 15\nload 32 1\nstore out 0 41 1 15 8\nend\n",
     "dct_2": "pipeline 1 dct_2\ntransform rfft 0\ni const 1\nf const 0.0\ni size n\ni size sine\nf scalar scale\nf scalar edge\ni size length\ni size columns\ni const 0\ni lt - 8 2\ni index c 7\ni const 2\ni floordiv - 2 11\ni add - 12 0\ni index j 2\ni index k 13\ni mul - 11 14\ni sub - 2 14\ni mul - 11 17\ni sub - 18 0\ni min - 16 19\ni le - 2 6\ni lt - 6 2\ni lt - 20 6\ni or - 21 23\nf read x 24 20 10\ni eq - 24 8\nf select - 24 25 1\ni ne - 3 8\ni le - 2 16\ni and - 28 29\ni and - 30 22\ni and - 30 24\nf read x 32 20 10\ni and - 30 26\nf select - 24 33 1\ni const -1\nf const -1.0\nf mul - 35 37\ni eq - 30 8\ni and - 39 22\ni and - 39 24\nf read x 41 20 10\ni and - 39 26\nf select - 24 42 1\nf select - 30 38 44\nf value 0\nf value 1\ni const 4\ni mul - 48 2\nf cos_turn - 15 49\nf sin_turn - 15 49\nf mul - 51 37\nf mul - 46 50\nf mul - 47 52\nf sub - 53 54\nf mul - 46 52\nf mul - 47 50\nf add - 56 57\ni lt - 8 15\nf const 2.0\nf mul - 60 4\ni le - 15 8\nf div - 61 5\nf select - 59 61 63\nf mul - 55 64\nf mul - 58 64\ni sub - 2 0\ni sub - 67 15\ni eq - 8 3\ni select - 28 68 15\ni mul - 11 15\ni lt - 8 71\ni lt - 71 2\ni and - 72 73\ni and - 74 59\ni and - 74 62\nf mul - 66 37\ni and - 74 28\ni sub - 15 0\ni and - 74 69\ni sub - 2 15\ni select - 28 79 81\narray x input real 1 6 7\narray out output real 1 2 7\nrequire 9 n > 0\nrows 10\naxis 2 14 15 15\nload 45 1\nstore out 0 65 1 70 10\nstore out 74 77 1 82 10\nend\n",
@@ -570,6 +612,7 @@ TEXTS: dict[str, str] = {
     "dct_3": "pipeline 1 dct_3\ntransform rfft 1\ni const 1\nf const 0.0\ni size n\ni size sine\nf scalar scale\nf scalar edge\ni size length\ni size columns\ni const 0\ni lt - 8 2\ni index c 7\ni const 2\ni floordiv - 2 11\ni add - 12 0\ni index j 13\ni index k 13\ni index k 2\ni ne - 3 8\ni sub - 2 0\ni sub - 18 14\ni eq - 8 3\ni select - 17 19 14\ni sub - 14 0\ni sub - 2 14\ni select - 17 22 23\ni le - 2 6\ni lt - 6 2\ni and - 26 17\ni and - 26 20\ni lt - 21 6\ni or - 25 29\ni and - 30 17\ni and - 30 20\nf read x 30 21 10\ni eq - 30 8\nf select - 30 33 1\ni lt - 8 14\ni and - 36 26\ni and - 37 17\ni and - 37 20\ni lt - 24 6\ni or - 25 40\ni and - 36 41\ni and - 42 17\ni and - 42 20\nf read x 42 24 10\ni eq - 42 8\nf select - 42 45 1\ni and - 36 30\ni and - 48 17\ni and - 48 20\nf read x 48 21 10\ni and - 36 34\nf select - 30 51 1\ni le - 14 8\ni and - 54 26\ni and - 55 17\ni and - 55 20\ni and - 54 30\ni and - 58 17\ni and - 58 20\nf read x 58 21 10\ni and - 54 34\nf select - 30 61 1\nf mul - 63 5\nf select - 36 53 64\ni const -1\nf const -1.0\nf mul - 47 67\ni const 4\ni mul - 69 2\nf cos_turn - 14 70\nf sin_turn - 14 70\nf mul - 65 71\nf mul - 68 72\nf sub - 73 74\nf mul - 65 72\nf mul - 68 71\nf add - 76 77\nf value 0\nf value 1\ni mul - 11 16\ni le - 2 81\ni and - 17 82\nf mul - 4 67\nf number - 2\nf mul - 84 85\ni eq - 83 8\nf mul - 4 85\nf select - 83 86 88\nf mul - 79 89\ni sub - 2 16\ni mul - 11 91\ni sub - 92 0\ni min - 81 93\narray x input real 1 6 7\narray out output real 1 2 7\nrequire 9 n > 0\nrows 10\naxis 2 14 15 16\nload 75 78\nstore out 0 90 1 94 10\nend\n",
     "dct_3_plane": "pipeline 1 dct_3_plane\ntransform rfft 1\ni const 1\nf const 0.0\nf scalar scale\nf scalar edge\ni size m\ni size n\ni index j0 4\ni index k0 4\ni const 2\ni floordiv - 5 8\ni add - 9 0\ni index j1 10\ni index k1 10\ni index k1 5\nf read x 0 6 11\ni const 0\ni lt - 15 6\ni lt - 15 11\ni and - 16 17\ni sub - 4 6\ni sub - 5 11\nf read x 18 19 20\ni eq - 18 15\nf select - 18 21 1\nf sub - 14 23\nf read x 16 19 11\ni le - 6 15\nf select - 16 25 1\nf read x 17 6 20\ni le - 11 15\nf select - 17 28 1\nf add - 27 30\ni const -1\nf const -1.0\nf mul - 31 33\ni mul - 6 5\ni mul - 11 4\ni add - 35 36\ni const 4\ni mul - 38 4\ni mul - 39 5\nf cos_turn - 37 40\nf sin_turn - 37 40\nf mul - 24 41\nf mul - 34 42\nf sub - 43 44\nf mul - 24 42\nf mul - 34 41\nf add - 46 47\nf const 1.0\nf select - 16 49 3\nf select - 17 49 3\nf mul - 50 51\nf mul - 45 52\nf mul - 48 52\nf value 0\nf value 1\nf number - 4\nf mul - 2 57\nf number - 5\nf mul - 58 59\nf mul - 55 60\ni mul - 8 7\ni sub - 4 7\ni mul - 8 63\ni sub - 64 0\ni min - 62 65\ni mul - 8 13\ni sub - 5 13\ni mul - 8 68\ni sub - 69 0\ni min - 67 70\narray x input real 1 4 5\narray out output real 1 4 5\nrows\naxis 4 6 7 7\naxis 5 11 12 13\nload 53 54\nstore out 0 61 1 66 71\nend\n",
     "dct_4": "pipeline 1 dct_4\ntransform fft 0\ni const 1\nf const 0.0\ni size n\ni size sine\nf scalar scale\ni size length\ni size columns\ni const 2\ni mod - 2 7\ni const 0\ni lt - 9 2\ni index c 6\ni ne - 8 9\ni eq - 9 8\ni floordiv - 2 7\ni select - 12 2 14\ni index j 15\ni index k 15\ni mul - 7 16\ni sub - 2 16\ni mul - 7 19\ni sub - 20 0\ni min - 18 21\ni select - 12 22 18\ni ne - 3 9\ni sub - 2 0\ni and - 24 12\ni and - 24 13\ni sub - 25 23\ni eq - 9 3\ni and - 29 12\ni and - 29 13\ni select - 24 28 23\ni le - 2 5\ni lt - 5 2\ni and - 34 24\ni and - 35 12\ni and - 35 13\ni and - 34 29\ni and - 38 12\ni and - 38 13\ni lt - 32 5\ni or - 33 41\ni and - 42 24\ni and - 43 12\ni and - 43 13\ni and - 42 29\ni and - 46 12\ni and - 46 13\nf read x 42 32 11\ni eq - 42 9\nf select - 42 49 1\ni sub - 25 32\ni lt - 52 5\ni or - 33 53\ni and - 54 24\ni and - 55 12\ni and - 55 13\ni and - 54 29\ni and - 58 12\ni and - 58 13\nf read x 54 52 11\ni eq - 54 9\nf select - 54 61 1\ni lt - 18 2\ni and - 12 64\ni and - 65 34\ni and - 66 24\ni and - 67 12\ni and - 67 13\ni and - 66 29\ni and - 70 12\ni and - 70 13\ni and - 65 42\ni and - 73 24\ni and - 74 12\ni and - 74 13\ni and - 73 29\ni and - 77 12\ni and - 77 13\nf read x 73 32 11\ni and - 65 50\nf select - 42 80 1\ni le - 2 18\ni and - 12 83\ni and - 84 34\ni and - 85 24\ni and - 86 12\ni and - 86 13\ni and - 85 29\ni and - 89 12\ni and - 89 13\ni and - 84 42\ni and - 92 24\ni and - 93 12\ni and - 93 13\ni and - 92 29\ni and - 96 12\ni and - 96 13\nf read x 92 32 11\ni and - 84 50\nf select - 42 99 1\ni const -1\nf const -1.0\nf mul - 101 103\nf select - 64 82 104\ni and - 13 34\ni and - 106 24\ni and - 107 12\ni and - 107 13\ni and - 106 29\ni and - 110 12\ni and - 110 13\ni and - 13 42\ni and - 113 24\ni and - 114 12\ni and - 114 13\ni and - 113 29\ni and - 117 12\ni and - 117 13\nf read x 113 32 11\ni and - 13 50\nf select - 42 120 1\ni and - 13 54\ni and - 123 24\ni and - 124 12\ni and - 124 13\ni and - 123 29\ni and - 127 12\ni and - 127 13\nf read x 123 52 11\ni and - 13 62\nf select - 54 130 1\nf select - 12 105 122\nf select - 12 1 132\ni mul - 7 2\nf cos_turn - 16 135\nf sin_turn - 16 135\nf mul - 137 103\nf mul - 133 136\nf mul - 134 138\nf sub - 139 140\nf mul - 133 138\nf mul - 134 136\nf add - 142 143\nf value 0\nf value 1\ni mul - 7 17\ni select - 12 17 147\ni mul - 7 148\ni add - 149 0\ni const 8\ni mul - 151 2\nf cos_turn - 150 152\nf sin_turn - 150 152\nf mul - 154 103\nf mul - 145 153\nf mul - 146 155\nf sub - 156 157\nf mul - 145 155\nf mul - 146 153\nf add - 159 160\nf const 2.0\nf mul - 162 4\nf mul - 158 163\nf mul - 161 163\ni mod - 148 7\ni ne - 166 9\ni and - 24 167\ni and - 168 12\ni and - 168 13\nf mul - 164 103\ni eq - 168 9\ni and - 172 12\ni and - 172 13\nf select - 168 171 164\ni and - 13 24\ni and - 176 12\ni and - 176 13\ni and - 13 29\ni and - 179 12\ni and - 179 13\nf mul - 165 103\nf select - 24 165 182\ni and - 13 12\ni and - 13 13\ni sub - 25 148\narray x input real 1 5 6\narray out output real 1 2 6\nderived odd 8\nrequire 10 n > 0\nrows 11\naxis 15 16 17 17\nload 141 144\nstore out 0 175 1 148 11\nstore out 13 183 1 186 11\nend\n",
+    "dct_narrow_plane": "pipeline 1 dct_narrow_plane\ntransform fft 0\ni const 1\nf const 0.0\ni size third\nf scalar scale\nf scalar edge\ni size m\ni size n\ni index c 6\ni index j 5\ni index k 5\ni const 0\ni ne - 2 10\nf read x 11 8 7\ni lt - 10 8\ni and - 11 13\ni const 2\ni le - 8 10\ni and - 11 16\nf const 2.0\nf select - 13 18 4\nf mul - 12 19\ni const 4\ni mul - 21 5\nf cos_turn - 8 22\nf sin_turn - 8 22\ni const -1\nf const -1.0\nf mul - 24 26\nf mul - 20 23\nf mul - 20 27\ni eq - 10 2\ni mul - 15 8\ni sub - 5 8\ni mul - 15 32\ni sub - 33 0\ni min - 31 34\nf read x 30 35 7\nf select - 11 28 36\nf select - 11 29 1\nf value 0\nf value 1\nf cos_turn - 9 22\nf sin_turn - 9 22\nf mul - 42 26\nf mul - 39 41\nf mul - 40 43\nf sub - 44 45\nf mul - 39 43\nf mul - 40 41\nf add - 47 48\ni lt - 10 9\nf mul - 18 3\ni le - 9 10\nf div - 51 4\nf select - 50 51 53\nf mul - 46 54\nf mul - 39 3\ni lt - 10 7\ni and - 11 57\ni le - 7 10\ni and - 11 59\nf select - 57 18 4\nf mul - 56 61\ni and - 30 50\ni and - 30 52\nf select - 11 62 55\ni mul - 15 9\ni sub - 5 9\ni mul - 15 67\ni sub - 68 0\ni min - 66 69\ni select - 11 70 9\ni index a 5\ni index b 6\ni index i.0 6\nf read v 0 72 74\ni mul - 15 73\ni add - 76 0\ni mul - 74 77\ni mul - 15 74\ni add - 79 0\ni mul - 73 80\ni select - 11 78 81\ni mul - 21 6\nf cos_turn - 82 83\nf sin_turn - 82 83\nf mul - 75 84\nf sum - 74 10 6 86\nf read v 11 72 74\ni and - 11 11\ni and - 11 30\nf mul - 88 84\nf sum - 74 10 6 91\nf read v 30 72 74\ni and - 30 11\ni and - 30 30\nf mul - 93 84\nf sum - 74 10 6 96\ni lt - 10 73\ni and - 30 98\ni le - 73 10\ni and - 30 100\nf div - 18 4\nf select - 98 18 102\nf mul - 97 103\nf select - 11 92 104\narray x input real 1 5 6\narray out output real 1 5 6\narray v temporary real 1 5 6\nrows 7\naxis 5 8 9 9\nload 37 38\nstore v 0 65 1 71 7\nreduce out 0 105 1 72 73\nend\n",
     "dst_1": "pipeline 1 dst_1\ntransform rfft 0\ni const 1\nf const 0.0\ni size n\nf scalar scale\ni size length\ni size columns\ni const 0\ni lt - 6 2\ni index c 5\ni const 2\ni add - 2 0\ni mul - 9 10\ni floordiv - 11 9\ni add - 12 0\ni index j 11\ni index k 13\ni sub - 11 14\ni min - 14 16\ni sub - 17 0\ni min - 2 4\ni le - 6 18\ni lt - 18 19\ni and - 20 21\nf read x 22 18 8\ni eq - 22 6\nf select - 22 23 1\ni le - 14 2\ni lt - 2 14\ni const -1\ni select - 26 0 28\nf number - 29\nf mul - 25 30\nf value 0\nf value 1\ni lt - 6 15\ni le - 15 2\ni and - 34 35\nf const -1.0\nf mul - 3 37\nf mul - 33 38\ni sub - 15 0\narray x input real 1 4 5\narray out output real 1 2 5\nrequire 7 n > 0\nrows 8\naxis 11 14 15 15\nload 31 1\nstore out 36 39 1 40 8\nend\n",
     "fft_low_modes": "pipeline 1 fft_low_modes\ntransform fft 0\ni const 1\nf const 0.0\ni size modes\nf scalar scale\ni size n\ni size columns\ni add - 2 0\ni const 2\ni floordiv - 6 7\ni const 0\ni lt - 9 2\ni le - 2 4\ni and - 10 11\ni index c 5\ni index j 4\ni index k 4\nf read x 0 14 13\nf read_imag x 0 14 13\nf value 0\nf value 1\ni lt - 15 8\ni le - 8 15\ni sub - 4 2\ni sub - 15 22\ni select - 20 15 23\ni floordiv - 2 7\ni sub - 4 25\ni le - 26 15\ni or - 20 27\nf mul - 18 3\nf mul - 19 3\ni and - 28 20\ni and - 28 21\narray x input complex 1 4 5\narray out output complex 1 2 5\nderived rising 8\nrequire 12 0 < modes <= n\nrows 13\naxis 4 14 15 15\nload 16 17\nstore out 28 29 30 24 13\nend\n",
     "hadamard_fp8": "pipeline 1 hadamard_fp8\ntransform hadamard 0\ni const 1\nf const 0.0\ni size block\ni size group\ni size signed\nf scalar least\ni size spans\ni size span\ni floordiv - 7 3\ni const 0\ni lt - 9 2\ni mod - 7 2\ni eq - 11 9\ni and - 10 12\ni lt - 9 3\ni mod - 7 3\ni eq - 15 9\ni and - 14 16\ni index s 6\ni floordiv - 7 2\ni index c 19\ni index j 2\ni index k 2\ni mul - 20 2\ni add - 23 21\nf read x 0 18 24\ni ne - 4 9\nf read signs 26 18 24\ni eq - 9 4\nf const 1.0\nf select - 26 27 29\nf mul - 25 30\nf value 0\nf value 1\nf number - 2\nf sqrt - 34\nf div - 29 35\nf mul - 32 36\ni add - 23 22\ni index g 8\ni index i.0 3\ni mul - 39 3\ni add - 41 40\nf read v 0 18 42\nf abs - 43\nf amax - 40 9 3 44\nf max - 45 5\ni const 448\nf const 448.0\nf div - 46 48\nf read step 0 18 39\ni index i 7\nf read v 0 18 51\ni floordiv - 51 3\nf read step 0 18 53\nf div - 52 54\narray x input real 1 6 7\narray signs input real 0 6 7\narray values output e4m3 1 6 7\narray scales output float32 1 6 8\narray v temporary real 1 6 7\narray step temporary real 1 6 8\nderived groups 8\nrequire 13 block > 0 and span % block == 0\nrequire 17 group > 0 and span % group == 0\nrows 18 20\naxis 2 21 22 22\nload 31 1\nstore v 0 37 1 18 38\nreduce step 0 49 1 18 39\nreduce scales 0 50 1 18 39\nreduce values 0 55 1 18 51\nend\n",

@@ -71,12 +71,15 @@ struct Side {
 
 // A pipeline's formulas.
 struct Ends {
-  std::string source;           // defines the template `PipelineEnds`
-  Both<double> instructions{};  // roughly, for each number that is loaded and stored
-  uint64_t streamed_bytes = 0;  // of the inputs that the rows read in the order of memory
+  std::string source;              // defines the template `PipelineEnds`
+  Both<double> instructions{};     // roughly, for each number that is loaded and stored
+  Both<double> byte_shares{1, 1};  // what the arrays hold, over what each side's layout would
+  uint64_t streamed_bytes = 0;     // of the inputs that the rows read in the order of memory
   // If not 0, a block holds whole units of that many transforms, and reduces them by itself.
   uint64_t unit_lanes = 0;
   uint64_t unit_bytes = 0;  // of shared memory, once the transforms are done
+  // The sum of the powers of two for which pieces of that many results can be reduced in registers.
+  uint64_t piece_sizes = 0;
 };
 
 // Where a workload stands, if it is one stage of a larger one.

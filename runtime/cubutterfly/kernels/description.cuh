@@ -153,6 +153,7 @@ struct Access {
   bool filtered = false;       // each position is multiplied by that bin of the caller's spectrum
   bool programmed = false;     // a pipeline's formulas stand for memory
   u32 axis = 0;                // and know this phase's axis by that number
+  bool in_pieces = false;      // they reduce the last round's results where those are
   u64 chirp = kNoTable;        // a factor for each position
   i64 strides[kMaxDimensions] = {};  // in elements
   u32 positions[kMaxDimensions] = {};

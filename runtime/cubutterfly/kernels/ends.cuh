@@ -27,6 +27,7 @@ DEVICE const void* output_of(const Arguments& arguments) {
 template <class P, bool Output,
           bool = Output ? P::kPhase.output.programmed : P::kPhase.input.programmed>
 struct Formulas {
+  struct Results {};
   DEVICE Formulas(const Arguments&, i64) {}
 };
 
@@ -85,34 +86,58 @@ class Formulas<P, Output, true> {
     return value;
   }
 
+  // What a store writes for each number of a value.
+  struct Results {
+    Vector<Number, 2> of[kGroup][Ends::kWrites];
+  };
+
   template <bool Wide>
-  DEVICE void store(i32 first, i32 further, Value value, bool has_second = true) const {
+  DEVICE Results evaluate(i32 first, i32 further, Value value, bool has_second) const {
     Vector<Number, 2> y[kGroup];
 #pragma unroll
     for (u32 e = 0; e < kGroup; ++e)
       y[e] = {{value.part[e], kComplex ? value.part[Algebra::kParts - 1] : 0}};
+    Results results;
     if constexpr (kTogether) {
-      Ends::template store<kGroup, Wide>(*operands_, at(first, further, 0, true), y);
+      Ends::template evaluate<kGroup, Wide>(*operands_, at(first, further, 0, true), y, results.of);
     } else {
 #pragma unroll
       for (u32 e = 0; e < kGroup; ++e) {
-        Vector<Number, 2> one[1] = {y[e]};
-        if (e == 0 || has_second)
-          Ends::template store<1, false>(*operands_, at(first, further, e, true), one);
+        Ends::template evaluate<1, false>(*operands_, at(first, further, e, e == 0 || has_second),
+                                          y + e, results.of + e);
       }
     }
+    return results;
+  }
+
+  template <bool Wide>
+  DEVICE void write(i32 first, i32 further, const Results& results, bool has_second) const {
+    if constexpr (kTogether) {
+      Ends::template write<kGroup, Wide>(*operands_, at(first, further, 0, true), results.of);
+    } else {
+#pragma unroll
+      for (u32 e = 0; e < kGroup; ++e) {
+        if (e == 0 || has_second)
+          Ends::template write<1, false>(*operands_, at(first, further, e, true), results.of + e);
+      }
+    }
+  }
+
+  template <bool Wide>
+  DEVICE void store(i32 first, i32 further, Value value, bool has_second = true) const {
+    write<Wide>(first, further, evaluate<Wide>(first, further, value, has_second), has_second);
+  }
+
+  DEVICE auto at(i32 first, i32 further = 0, i32 e = 0, bool wanted = true) const {
+    auto moved = at_;
+    moved.inner[kAxis] = wanted ? first * kWidth + (further * kWidth + e) : 0;
+    if (kAxis == Ends::kLastAxis) moved.further = further * kWidth + e;
+    return moved;
   }
 
  private:
   static DEVICE i64 first_byte(const PhaseArguments& phase) {
     return reinterpret_cast<i64>(Output ? phase.output.data : phase.input.data);
-  }
-
-  DEVICE auto at(i32 first, i32 further, i32 e, bool wanted) const {
-    auto moved = at_;
-    moved.inner[kAxis] = wanted ? first * kWidth + (further * kWidth + e) : 0;
-    if (kAxis == Ends::kLastAxis) moved.further = further * kWidth + e;
-    return moved;
   }
 
   const Operands* operands_;

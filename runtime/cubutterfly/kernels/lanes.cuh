@@ -245,15 +245,37 @@ struct Walk {
     }
   }
 
-  DEVICE Value load_bin(u32 bin, bool wanted) const {
-    if constexpr (kProgrammed) return formulas.template load<false>(bin, 0, wanted);
+  // `further` is a part of the bin that is known at compile time, and the rest is a bin too.
+  DEVICE Value load_bin(u32 bin, i32 further, bool wanted) const {
+    if (kBins != 0) further = 0;
+    if constexpr (kProgrammed) return formulas.template load<false>(bin - further, further, wanted);
     const auto stored = fetch<kParts, true>(row + bin * stride, wanted);
     return {{stored.part[0], kParts == 1 ? 0 : stored.part[kParts - 1]}};
   }
 
+  DEVICE bool is_stored(u32 i) const { return present(i) && (kBins == 0 || position(i) < kBins); }
+
+  // A load cannot pass a store, so formulas do all their reading first.
+  template <bool Wide, u32 Radix>
+  DEVICE void store_formulas(const Value (&values)[Radix]) const {
+    typename Formulas<P, Output>::Results results[Radix] = {};
+#pragma unroll
+    for (u32 i = 0; i < Radix; ++i) {
+      if (!is_stored(i)) continue;
+      results[i] = formulas.template evaluate<Wide>(first - known, known + i * Span * kStep,
+                                                    values[i], has_second_number(i));
+    }
+#pragma unroll
+    for (u32 i = 0; i < Radix; ++i) {
+      if (!is_stored(i)) continue;
+      formulas.template write<Wide>(first - known, known + i * Span * kStep, results[i],
+                                    has_second_number(i));
+    }
+  }
+
   template <bool Wide>
   DEVICE void store(u32 i, Value value) const {
-    if (!present(i) || (kBins != 0 && position(i) >= kBins)) return;
+    if (!is_stored(i)) return;
     if constexpr (kProgrammed) {
       formulas.template store<Wide>(first - known, known + i * Span * kStep, value,
                                     has_second_number(i));

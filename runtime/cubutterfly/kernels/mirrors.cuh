@@ -15,12 +15,12 @@ DEVICE Value mirror_factor(const unsigned char* tables, u32 k) {
   return fine;
 }
 
-// Bin `k` of one spectrum. `read(j)` gives bin j of the other.
+// Bin `k` of one spectrum. `read(j, is_image)` gives bin j of the other.
 template <Mirror M, class Value, class Read>
 DEVICE Value mirrored_bin(u32 k, Value factor, Read read) {
   // The pairs' spectrum repeats, and has one bin fewer than the signal's.
-  Value a = read(!M.inverse && k == M.pairs ? 0 : k);
-  Value b = read(!M.inverse && k == 0 ? 0 : M.pairs - k);
+  Value a = read(!M.inverse && k == M.pairs ? 0 : k, false);
+  Value b = read(!M.inverse && k == 0 ? 0 : M.pairs - k, true);
   b.part[1] = -b.part[1];
   if (M.inverse && k == 0) a.part[1] = b.part[1] = 0;
   const decltype(+a.part[0]) weight = M.inverse ? 1 : 0.5;
@@ -41,7 +41,8 @@ struct MirrorTurns {
   }
 };
 
-// Makes the bins `first + i * Span` below `Limit` from stored ones, which `read(j, wanted)` gives.
+// Makes the bins `first + i * Span` below `Limit` from stored ones, which `read(j, known, wanted)`
+// gives. `known` is a part of j that is known at compile time.
 template <Format F, Mirror M, u32 Limit, u32 Span, class Value, u32 Radix, class Read>
 DEVICE void rebuild_bins(const unsigned char* tables, Value (&values)[Radix], u32 first,
                          Read read) {
@@ -56,14 +57,17 @@ DEVICE void rebuild_bins(const unsigned char* tables, Value (&values)[Radix], u3
       values[i] = {};
       if (Limit != 0 && i * Span >= Limit) continue;
       values[i] = mirrored_bin<M>(first + i * Span, i == 0 ? factor : factor * kTurns.by[i],
-                                  [&](u32 bin) { return read(bin, present(i)); });
+                                  [&](u32 bin, bool is_image) {
+                                    const i32 known = M.inverse && Limit == 0 ? i * Span : 0;
+                                    return read(bin, is_image ? -known : known, present(i));
+                                  });
     }
   } else {
 #pragma unroll
     for (u32 i = 0; i < Radix; ++i) {
       const u32 bin = first + i * Span;
       const bool mirrored = F == Format::kHermitian && bin > Limit / 2;
-      values[i] = read(mirrored ? Limit - bin : bin, present(i));
+      values[i] = read(mirrored ? Limit - bin : bin, 0, present(i));
       if (mirrored) values[i].part[1] = -values[i].part[1];
       // A bin that is its own image is real, whatever is stored.
       if (bin == 0 || (F == Format::kHermitian && 2 * bin == Limit)) values[i].part[1] = 0;

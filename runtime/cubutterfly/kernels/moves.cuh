@@ -3,6 +3,7 @@
 
 #include "lanes.cuh"
 #include "mirrors.cuh"
+#include "pieces.cuh"
 
 // The products cost up to a twentieth of a kernel's time, and a branch round them nearly as much.
 // So a launch that needs none takes a twin of the kernel, compiled with UNSCALED.
@@ -48,6 +49,8 @@ class Moves {
       R.radix == 1 && R.columns == 1 && kThreads % kLanes == 0 && kLaneThreads >= 8 &&
       R.butterflies >= kLaneThreads &&
       (kFirst ? P::kPhase.input.programmed : kLast && P::kPhase.output.programmed);
+  static constexpr bool kAcrossLanes =
+      R.radix == 1 && R.columns >= kLanes && kThreads % kLanes == 0;
   static constexpr u32 kSteps = (kItems + kThreads - 1) / kThreads;
   static constexpr Layout kRead = P::kPhase.rounds[kFirst ? 0 : Index - 1].written;
   static constexpr bool kReadsGlobal = kFirst && P::kPhase.input.format != Format::kHandoff;
@@ -113,6 +116,8 @@ class Moves {
   static DEVICE void write(const Tile& tile, Registers& values) {
     if constexpr (R.scatter != kNoTable) {
       scatter(tile, values);
+    } else if constexpr (kLast && P::kPhase.output.in_pieces) {
+      reduce_in_registers<P, R>(tile, values);
     } else if constexpr (kWritesGlobal) {
       write_global(tile, values);
     } else {
@@ -158,13 +163,21 @@ class Moves {
         body(first.further(step * kThreads), values[step],
              thread_index() + step * kThreads < items);
       }
+    } else if constexpr (End::kProgrammed && (kByLane || kAcrossLanes)) {
+      const u32 thread = thread_index();
+      const Lane lane = locate<P>(tile, kByLane ? thread / kLaneThreads : thread % kLanes);
+      if (Output && !lane.active) return;
+      each_butterfly(values, [&](Butterfly& x, Place) {
+        const u32 further = (&x - values) * kLaneThreads;
+        End walk(tile, lane, (kByLane ? thread % kLaneThreads : thread / kLanes) + further);
+        walk.known = further * End::kStep;
+        body(walk, x, true);
+      });
     } else {
       each_butterfly(values, [&](Butterfly& x, Place place) {
         const Lane lane = locate<P>(tile, place.lane);
         const u32 element = first_of < Output ? R.write_span : R.read_span > (place);
-        End walk(tile, lane, element);
-        if constexpr (kByLane) walk.known = (&x - values) * kLaneThreads * End::kStep;
-        body(walk.settled(), x, !Output || lane.active);
+        body(End(tile, lane, element).settled(), x, !Output || lane.active);
       });
     }
   }
@@ -195,8 +208,12 @@ class Moves {
     by_alignment<Algebra, OutputWord, P::kPhase.output.format>(data, [&]<bool Wide>() {
       each_walk<true>(tile, values, [](const auto& walk, Butterfly& x, bool present) {
         if (!present) return;
+        if constexpr (P::kPhase.output.programmed && !P::kPhase.folded) {
+          walk.template store_formulas<Wide>(x);
+        } else {
 #pragma unroll
-        for (u32 i = 0; i < R.radix; ++i) walk.template store<Wide>(i, x[i]);
+          for (u32 i = 0; i < R.radix; ++i) walk.template store<Wide>(i, x[i]);
+        }
       });
     });
   }
@@ -216,7 +233,7 @@ class Moves {
     if constexpr (kFrom.mirror.pairs != 0) {
       const Value factor = mirror_factor<kFrom.mirror, Value>(tile.arguments.tables, first.element);
       return mirrored_bin<kFrom.mirror>(first.element, factor,
-                                        [&](u32 bin) { return handed_value(source, bin); });
+                                        [&](u32 bin, bool) { return handed_value(source, bin); });
     } else {
       return handed_value(source, first.element);
     }
@@ -247,19 +264,20 @@ class Moves {
   static DEVICE void read_bins(const Tile& tile, Registers& values) {
     constexpr u32 kBins = P::kPhase.input.bins;
     const auto rebuild = [&](Butterfly& x, u32 first, auto read_stored) {
-      const auto read = [&](u32 bin, bool wanted) {
-        return read_stored(bin, wanted && (kBins == 0 || bin < kBins));
+      const auto read = [&](u32 bin, i32 known, bool wanted) {
+        return read_stored(bin, known, wanted && (kBins == 0 || bin < kBins));
       };
       rebuild_bins<kInputFormat, P::kPhase.mirror, P::kPhase.input.limit,
                    R.read_span * P::kPhase.input.step>(tile.arguments.tables, x, first, read);
     };
     if constexpr (kReadsGlobal) {
       each_walk<false>(tile, values, [&](const auto& walk, Butterfly& x, bool) {
-        rebuild(x, walk.first, [&](u32 bin, bool wanted) { return walk.load_bin(bin, wanted); });
+        rebuild(x, walk.first,
+                [&](u32 bin, i32 known, bool wanted) { return walk.load_bin(bin, known, wanted); });
       });
     } else {
       each_butterfly(values, [&](Butterfly& x, Place place) {
-        rebuild(x, first_of<R.read_span>(place), [&](u32 bin, bool wanted) {
+        rebuild(x, first_of<R.read_span>(place), [&](u32 bin, i32, bool wanted) {
           return wanted ? read_handed(tile, place.lane, bin) : Value{};
         });
       });
@@ -277,7 +295,7 @@ class Moves {
         if constexpr (kLast && kEndsMirrored) {
           const Value factor = mirror_factor<P::kPhase.mirror, Value>(tile.arguments.tables, first);
           x[i] = mirrored_bin<P::kPhase.mirror>(
-              first, factor, [&](u32 bin) { return lane[padded(kLayout, bin)]; });
+              first, factor, [&](u32 bin, bool) { return lane[padded(kLayout, bin)]; });
         } else {
           x[i] = (lane + padded(kLayout, first))[padded(kLayout, i * R.read_span)];
         }

@@ -146,21 +146,23 @@ DEVICE void await(const u32* counter, u32 count) {
   } while (seen < count);
 }
 
-#define GLOBAL_LOAD(ASM, op)                                                                   \
-  if constexpr (Bytes == 1) {                                                                  \
-    u16 byte;                                                                                  \
-    ASM(op ".u8 %0, [%1];" : "=h"(byte) : "l"(address));                                       \
-    bits.word[0] = static_cast<u8>(byte);                                                      \
-  } else if constexpr (Bytes == 2) {                                                           \
-    ASM(op ".b16 %0, [%1];" : "=h"(bits.word[0]) : "l"(address));                              \
-  } else if constexpr (Bytes == 4) {                                                           \
-    ASM(op ".b32 %0, [%1];" : "=r"(bits.word[0]) : "l"(address));                              \
-  } else if constexpr (Bytes == 8) {                                                           \
-    ASM(op ".v2.b32 {%0, %1}, [%2];" : "=r"(bits.word[0]), "=r"(bits.word[1]) : "l"(address)); \
-  } else {                                                                                     \
-    ASM(op ".v4.b32 {%0, %1, %2, %3}, [%4];"                                                   \
-        : "=r"(bits.word[0]), "=r"(bits.word[1]), "=r"(bits.word[2]), "=r"(bits.word[3])       \
-        : "l"(address));                                                                       \
+#define GLOBAL_LOAD(op)                                                                           \
+  if constexpr (Bytes == 1) {                                                                     \
+    u16 byte;                                                                                     \
+    asm volatile(op ".u8 %0, [%1];" : "=h"(byte) : "l"(address));                                 \
+    bits.word[0] = static_cast<u8>(byte);                                                         \
+  } else if constexpr (Bytes == 2) {                                                              \
+    asm volatile(op ".b16 %0, [%1];" : "=h"(bits.word[0]) : "l"(address));                        \
+  } else if constexpr (Bytes == 4) {                                                              \
+    asm volatile(op ".b32 %0, [%1];" : "=r"(bits.word[0]) : "l"(address));                        \
+  } else if constexpr (Bytes == 8) {                                                              \
+    asm volatile(op ".v2.b32 {%0, %1}, [%2];"                                                     \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1])                                         \
+                 : "l"(address));                                                                 \
+  } else {                                                                                        \
+    asm volatile(op ".v4.b32 {%0, %1, %2, %3}, [%4];"                                             \
+                 : "=r"(bits.word[0]), "=r"(bits.word[1]), "=r"(bits.word[2]), "=r"(bits.word[3]) \
+                 : "l"(address));                                                                 \
   }
 
 // The address is aligned to `Bytes`, here and in `store_global`.
@@ -168,20 +170,43 @@ template <Cache Policy, int Bytes>
 DEVICE Bits<Bytes> load_global(const void* address) {
   Bits<Bytes> bits;
   if constexpr (Policy == Cache::kStreaming) {
-    GLOBAL_LOAD(asm volatile, "ld.global.cs")
+    GLOBAL_LOAD("ld.global.cs")
   } else if constexpr (Policy == Cache::kL2) {
-    GLOBAL_LOAD(asm volatile, "ld.global.cg")
+    GLOBAL_LOAD("ld.global.cg")
   } else {
-    GLOBAL_LOAD(asm volatile, "ld.global")
+    GLOBAL_LOAD("ld.global")
   }
   return bits;
 }
 
+// Guards an instruction by that operand. A branch would keep the compiler from sharing the work
+// that neighbouring accesses have in common.
+#define IF_WANTED(operand, instruction) \
+  "{ .reg .pred p; setp.ne.u32 p, %" #operand ", 0; @p " instruction "; }"
+
 // Of memory that this kernel does not write, so the compiler may merge it with others, or drop it.
+// What is not wanted is zero.
 template <int Bytes>
-DEVICE Bits<Bytes> load_unchanging(const void* address) {
-  Bits<Bytes> bits;
-  GLOBAL_LOAD(asm, "ld.global")
+DEVICE Bits<Bytes> load_unchanging(const void* address, u32 wanted) {
+  Bits<Bytes> bits{};
+  auto& word = bits.word;
+  if constexpr (Bytes == 1) {
+    u16 byte = 0;
+    asm(IF_WANTED(2, "ld.global.u8 %0, [%1]") : "+h"(byte) : "l"(address), "r"(wanted));
+    word[0] = static_cast<u8>(byte);
+  } else if constexpr (Bytes == 2) {
+    asm(IF_WANTED(2, "ld.global.b16 %0, [%1]") : "+h"(word[0]) : "l"(address), "r"(wanted));
+  } else if constexpr (Bytes == 4) {
+    asm(IF_WANTED(2, "ld.global.b32 %0, [%1]") : "+r"(word[0]) : "l"(address), "r"(wanted));
+  } else if constexpr (Bytes == 8) {
+    asm(IF_WANTED(3, "ld.global.v2.b32 {%0, %1}, [%2]")
+        : "+r"(word[0]), "+r"(word[1])
+        : "l"(address), "r"(wanted));
+  } else {
+    asm(IF_WANTED(5, "ld.global.v4.b32 {%0, %1, %2, %3}, [%4]")
+        : "+r"(word[0]), "+r"(word[1]), "+r"(word[2]), "+r"(word[3])
+        : "l"(address), "r"(wanted));
+  }
   return bits;
 }
 
@@ -211,6 +236,37 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   }
 }
 
+#define GUARDED_STORE(op)                                                                        \
+  if constexpr (Bytes == 1) {                                                                    \
+    asm volatile(IF_WANTED(0, op ".u8 [%1], %2")::"r"(wanted), "l"(address), "h"(u16{word[0]})); \
+  } else if constexpr (Bytes == 2) {                                                             \
+    asm volatile(IF_WANTED(0, op ".b16 [%1], %2")::"r"(wanted), "l"(address), "h"(word[0]));     \
+  } else if constexpr (Bytes == 4) {                                                             \
+    asm volatile(IF_WANTED(0, op ".b32 [%1], %2")::"r"(wanted), "l"(address), "r"(word[0]));     \
+  } else if constexpr (Bytes == 8) {                                                             \
+    asm volatile(IF_WANTED(0, op ".v2.b32 [%1], {%2, %3}")::"r"(wanted), "l"(address),           \
+                 "r"(word[0]), "r"(word[1]));                                                    \
+  } else {                                                                                       \
+    asm volatile(IF_WANTED(0, op ".v4.b32 [%1], {%2, %3, %4, %5}")::"r"(wanted), "l"(address),   \
+                 "r"(word[0]), "r"(word[1]), "r"(word[2]), "r"(word[3]));                        \
+  }
+
+template <bool Streaming, int Bytes>
+DEVICE void store_if(u32 wanted, void* address, Bits<Bytes> bits) {
+  const auto& word = bits.word;
+  if constexpr (Streaming) {
+    GUARDED_STORE("st.global.cs")
+  } else {
+    GUARDED_STORE("st.global")
+  }
+}
+
+// Within one unit in the last place, if neither number is subnormal.
+DEVICE float rough_reciprocal(float value) {
+  asm("rcp.approx.ftz.f32 %0, %0;" : "+f"(value));
+  return value;
+}
+
 DEVICE float multiply_add(float a, float b, float c) { return __fmaf_rn(a, b, c); }
 DEVICE double multiply_add(double a, double b, double c) { return __fma_rn(a, b, c); }
 DEVICE u32 multiply_high(u32 a, u32 b) { return __umulhi(a, b); }
@@ -218,12 +274,6 @@ DEVICE u64 multiply_high(u64 a, u64 b) { return __umul64hi(a, b); }
 DEVICE u32 reverse_bits(u32 value) { return __brev(value); }
 
 // The cosine and the sine of that share of a whole turn.
-DEVICE float2 on_circle(float turns) {
-  float2 point;
-  sincospif(2 * turns, &point.y, &point.x);
-  return point;
-}
-
 DEVICE double2 on_circle(double turns) {
   double2 point;
   sincospi(2 * turns, &point.y, &point.x);
@@ -245,13 +295,13 @@ DEVICE float larger_real(float a, float b) {
 DEVICE i32 round_to_integer(float value) { return __float2int_rn(value); }
 DEVICE i32 round_to_integer(double value) { return value != value ? 0 : __double2int_rn(value); }
 
-DEVICE u8 pack_e4m3(float value) {
+DEVICE u16 pack_e4m3(float low, float high) {
 #if __CUDA_ARCH__ >= 890
   u16 pair;
-  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %1;" : "=h"(pair) : "f"(value));
-  return static_cast<u8>(pair);
+  asm("cvt.rn.satfinite.e4m3x2.f32 %0, %1, %2;" : "=h"(pair) : "f"(high), "f"(low));
+  return pair;
 #else
-  return round_to_e4m3(value);
+  return round_to_e4m3(low) | round_to_e4m3(high) << 8;
 #endif
 }
 

@@ -41,15 +41,65 @@ DEVICE void by_operands(const Operands& operands, Body body) {
   body.template operator()<true>();
 }
 
+// The entries that a piece holds of an array that has one for every `spacing` results.
+PORTABLE constexpr u32 entries_in(u32 piece, u32 spacing) {
+  return piece > spacing ? piece / spacing : 1;
+}
+
+// Where an entry takes in several pieces, gives each of them the result of all.
+template <class Pieces, u32 Spacing, class Total, u32 Entries>
+DEVICE void join_pieces(Total (&totals)[Pieces::kSteps][Entries]) {
+  constexpr u32 kMembers = entries_in(Spacing, Pieces::kSize), kInTile = Pieces::kInTile;
+  constexpr u32 kInWarp = common_divisor(kMembers, 32), kParts = kMembers / kInWarp;
+#pragma unroll
+  for (auto& total : totals) total[0].value = shared_out<kInWarp>(total[0]);
+  if constexpr (kParts > 1) {
+    Total* parts = reinterpret_cast<Total*>(shared_memory());
+    sync_block();
+#pragma unroll
+    for (u32 step = 0; step < Pieces::kSteps; ++step) {
+      const u32 piece = thread_index() + step * Pieces::kThreads;
+      if (piece % kInWarp == 0 && piece < kInTile) parts[piece / kInWarp] = totals[step][0];
+    }
+    sync_block();
+#pragma unroll
+    for (u32 step = 0; step < Pieces::kSteps; ++step) {
+      const u32 piece = thread_index() + step * Pieces::kThreads;
+      const Total* own = parts + piece / kMembers % (kInTile / kMembers) * kParts;
+      Total whole = own[0];
+#pragma unroll 16
+      for (u32 part = 1; part < kParts; ++part) whole.take(own[part].value);
+      totals[step][0] = whole;
+    }
+  }
+}
+
 // Threads past the end repeat the first unit's work and write nothing, so that warps stay whole.
+// A unit's slot is its number in the tile.
 template <u32 Threads, u32 Units, u32 Items, u32 Members, class Fill>
 DEVICE void fill_in_tile(u32 first_unit, u32 units, Fill fill) {
   sync_block();
   for (u32 place = thread_index(); place / 32 * 32 < Units * Items * Members; place += Threads) {
     const u32 unit = place / (Items * Members), member = place % Members;
     if (Members == 1 && unit >= units) break;
-    fill(first_unit + (unit < units ? unit : 0), place / Members % Items, member,
-         unit < units && member == 0);
+    const u32 slot = Units > 1 && unit < units ? unit : 0;
+    fill(first_unit + slot, slot, place / Members % Items, member, unit < units && member == 0);
+  }
+}
+
+// A thread takes the same item of several units, as many as leave no warp idle.
+template <u32 Threads, u32 Units, u32 Items, class Fill>
+DEVICE void fill_across_units(u32 first_unit, u32 units, Fill fill) {
+  constexpr u32 kTogether = [] {
+    u32 together = common_divisor(Units, 8);
+    while (together > 1 && Units / together * Items + 32 <= Threads) together /= 2;
+    return together;
+  }();
+  sync_block();
+  for (u32 place = thread_index(); place < Units / kTogether * Items; place += Threads) {
+    const u32 slot = place / Items * kTogether;
+    if (slot >= units) break;
+    fill.template operator()<kTogether>(first_unit + slot, slot, units - slot, place % Items);
   }
 }
 
@@ -58,5 +108,6 @@ DEVICE void fill_in_grid(u32 items, Fill fill) {
   const u32 unit_blocks = (items * Members - 1) / Threads + 1;
   const u32 place = block_index() % unit_blocks * Threads + thread_index();
   const u32 item = place / Members, member = place % Members;
-  fill(block_index() / unit_blocks, item < items ? item : 0, member, item < items && member == 0);
+  fill(block_index() / unit_blocks, 0, item < items ? item : 0, member,
+       item < items && member == 0);
 }

@@ -1,6 +1,7 @@
 // The ways to spread phases over a grid whose blocks need no order.
 #pragma once
 
+#include "image_round.cuh"
 #include "rounds.cuh"
 
 // Which tile the block or the cluster of that number takes.
@@ -34,12 +35,16 @@ DEVICE void run_reducing_tile(const PipelineArguments& arguments) {
   constexpr u32 kUnitLanes = P::kPhase.lanes / Units;
   follow_earlier_kernels();
   prefetch_inputs<P>(arguments);
-  run_phase<P>({arguments, block_index(), 0, 0}, [] { sync_block(); });
-  const u32 first = block_index() * Units, left = arguments.phases[0].lanes / kUnitLanes - first;
-  const auto reduce = [&]<bool Wide>() {
-    P::Ends::template reduce<P::kPhase.threads, Wide>(arguments.operands, first,
-                                                      left < Units ? left : Units);
-  };
-  if (arguments.operands.misaligned != 0) return reduce.template operator()<false>();
-  reduce.template operator()<true>();
+  if constexpr (P::kPhase.output.in_pieces) {
+    run_phase<P>({arguments, block_index(), 0, 0}, [] {});
+  } else {
+    run_phase<P>({arguments, block_index(), 0, 0}, [] { sync_block(); });
+    const u32 first = block_index() * Units, left = arguments.phases[0].lanes / kUnitLanes - first;
+    const auto reduce = [&]<bool Wide>() {
+      P::Ends::template reduce<P::kPhase.threads, Wide>(arguments.operands, first,
+                                                        left < Units ? left : Units);
+    };
+    if (arguments.operands.misaligned != 0) return reduce.template operator()<false>();
+    reduce.template operator()<true>();
+  }
 }

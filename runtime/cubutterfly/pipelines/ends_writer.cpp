@@ -1,96 +1,36 @@
 #include "pipelines/ends_writer.h"
 
-#include <algorithm>
-#include <bit>
+#include "pipelines/reduce_writer.h"
 
 namespace cubutterfly::pipelines {
 namespace {
 
-constexpr int64_t kTermsForEachMember = 16, kMostMembers = 32, kFilledGroup = 4;
-
-using Digits = std::vector<Numbers::Digit>;
-
-SharedTemporaries place_temporaries(const Binding& binding, const Space& space) {
-  SharedTemporaries shared;
-  for (size_t number = 0; space.unit_rows && number < binding.arrays.size(); ++number) {
-    if (binding.program.arrays[number].role != Role::kTemporary) continue;
-    const BoundArray& array = binding.arrays[number];
-    uint64_t bytes = array.type->bytes;
-    for (size_t axis = *space.unit_rows; axis < array.extents.size(); ++axis)
-      bytes *= array.extents[axis];
-    shared.offsets[number] = shared.bytes;
-    shared.bytes += shared.sizes[number] = (bytes + kWidestAccess - 1) & -kWidestAccess;
-  }
-  return shared;
-}
-
-std::string over_group(const FormulaWriter& body, std::string_view group) {
-  return text(body.preamble, "#pragma unroll\n    for (u32 e = 0; e < ", group, "; ++e) {\n",
-              body.code, "    }\n  }\n");
-}
-
 class EndsWriter {
  public:
   EndsWriter(const Binding& binding, const Space& space)
-      : binding_(binding),
-        program_(binding.program),
-        space_(space),
-        shared_(place_temporaries(binding, space)),
-        numbers_(binding, space) {}
+      : binding_(binding), program_(binding.program), space_(space), bodies_(binding, space) {}
 
   WrittenEnds write() && {
-    std::string source =
-        text("template <u32 Units>\nstruct PipelineEnds {\n  using Number = ",
-             binding_.is_double ? "double" : "float", ";\n  using At = Coordinates<",
-             space_.inner.size(),
-             ">;\n  static constexpr u32 kLastAxis = ", program_.axes.size() - 1, ";\n");
+    WrittenEnds written;
+    std::string& source = written.source;
+    source = text("template <u32 Units>\nstruct PipelineEnds {\n  using Number = ",
+                  binding_.is_double ? "double" : "float", ";\n  using At = Coordinates<",
+                  space_.inner.size(),
+                  ">;\n  static constexpr u32 kLastAxis = ", program_.axes.size() - 1,
+                  ", kWrites = ", program_.stores.size(), ";\n");
     source += locate();
     source += load();
     if (program_.between) source += between();
     source += store();
-    std::set<size_t> ready = inputs();
-    for (const Write& write : program_.stores) ready.insert(write.array);
-    for (const Write& write : program_.reductions) {
-      if (ready.contains(write.array)) binding_.refuse("fills an array twice");
-      source += fill(write, ready);
-      ready.insert(write.array);
-    }
-    if (space_.unit_rows) {
-      source += text(
-          "\n  template <u32 Threads, bool Wide>\n  static DEVICE void reduce(const Operands& "
-          "operands, u32 first, u32 units) {\n",
-          in_tile_, "  }\n");
-    }
-    return {source + "};\n", std::move(numbers_.values), shared_.bytes, std::move(launches_)};
+    write_fills(bodies_, written);
+    write_pieces(bodies_, written);
+    source += "};\n";
+    written.numbers = std::move(bodies_.numbers.values);
+    written.unit_bytes = bodies_.shared.bytes;
+    return written;
   }
 
  private:
-  std::set<size_t> inputs() const {
-    std::set<size_t> numbers;
-    for (const Array& array : program_.arrays) {
-      if (array.role == Role::kInput) numbers.insert(numbers.size());
-    }
-    return numbers;
-  }
-
-  FormulaWriter writer() {
-    FormulaWriter body(binding_, space_, shared_, numbers_);
-    body.readable = inputs();
-    return body;
-  }
-
-  Numbers::Digit digit_of(FormulaWriter& body, Step index) const {
-    const std::string variable = text("i", index, "_");
-    body.name_index(index, variable);
-    return {variable, binding_.extent(index),
-            numbers_.is_constant(binding_.node(index).arguments[0])};
-  }
-
-  Numbers::Digit digit_of(FormulaWriter& body, const Coordinate& coordinate, int end) const {
-    if (!coordinate.batch_axis) return digit_of(body, coordinate.indices[end]);
-    return {text("b", *coordinate.batch_axis), coordinate.counts[0], false};
-  }
-
   // The launch's share of the batch starts `first_byte` into the layout.
   std::string locate() const {
     const bool is_complex = program_.op->ring == Ring::kComplex;
@@ -115,30 +55,19 @@ class EndsWriter {
     return code + "  }\n";
   }
 
-  // Names every coordinate of `at`, and runs along the last transformed axis.
-  FormulaWriter at_end(int end, Step running) {
-    FormulaWriter body = writer();
-    Digits outer;
-    for (const Coordinate& each : space_.outer) outer.push_back(digit_of(body, each, end));
-    body.preamble = numbers_.split("at.row", outer);
-    for (size_t place = 0; place < space_.inner.size(); ++place) {
-      if (place + 1 == program_.axes.size()) continue;
-      body.preamble += text("    const i32 ", digit_of(body, space_.inner[place], end).variable,
-                            " = at.inner[", place, "];\n");
-    }
-    body.run_along(running, "at.inner[kLastAxis]", "Group", "at.further");
-    return body;
-  }
+  FormulaWriter at_end(int end, Step running) { return bodies_.at_end(end, running); }
 
-  static std::string heading(std::string_view name) {
+  static std::string function(std::string_view name, std::string_view parameters,
+                              const FormulaWriter& body) {
     return text("\n  template <u32 Group, bool Wide>\n  static DEVICE void ", name,
-                "(const Operands& operands, At at, Vector<Number, 2> (&y)[Group]) {\n");
+                "(const Operands& operands, At at, ", parameters, ") {\n",
+                over_group(body, "Group"), "  }\n");
   }
 
   std::string replace_values(std::string_view name, FormulaWriter body, Pair value) {
     const std::string real = body.value(value[0]), imaginary = body.value(value[1]);
     body.code += text("      y[e] = {{", real, ", ", imaginary, "}};\n");
-    return heading(name) + over_group(body, "Group");
+    return function(name, "Vector<Number, 2> (&y)[Group]", body);
   }
 
   std::string load() {
@@ -176,93 +105,37 @@ class EndsWriter {
       take(place, space_.inner[place].counts[0]);
     FormulaWriter body = at_end(0, program_.axes.back().between);
     for (const Axis& axis : std::span(program_.axes).first(program_.axes.size() - 1))
-      body.name_index(axis.between, text("i", axis.loaded, "_"));
+      body.name(axis.between, text("i", axis.loaded, "_"));
     body.has_value = true;
     return line + "    at.row = number;\n    return at;\n  }\n" +
            replace_values("between", std::move(body), *program_.between);
   }
 
+  // In two functions, so that a butterfly can do all its reading before it writes.
   std::string store() {
-    FormulaWriter body = at_end(1, program_.axes.back().stored);
-    body.has_value = true;
+    FormulaWriter values = at_end(1, program_.axes.back().stored), places = values;
+    values.has_value = true;
     if (space_.unit_rows)
-      body.preamble += text("    const u32 unit = at.row / ", space_.unit_lanes, ";\n");
-    for (const Write& write : program_.stores) body.write(write, "");
-    return heading("store") + over_group(body, "Group");
-  }
-
-  // The threads that share each element's reductions. 0 if it has none.
-  uint32_t count_members(const Write& write) const {
-    int64_t terms = 0;
-    for (const Step step : binding_.ancestry(steps_of(write))) {
-      const Node& node = binding_.node(step);
-      if (!node.is_reduction()) continue;
-      const bool is_fixed =
-          binding_.node(node.arguments[1]).is_size() && binding_.node(node.arguments[2]).is_size();
-      terms = std::max<int64_t>({terms, 1, is_fixed ? binding_.extent(node.arguments[0]) : 0});
+      places.preamble +=
+          text("    const u32 slot = at.row / ", space_.rows_in_unit(), " % Units;\n");
+    for (size_t number = 0; const Write& write : program_.stores) {
+      const std::string result = text("results[e][", number++, "]");
+      if (binding_.range(write.condition).is_point() && binding_.size(write.condition) == 0)
+        continue;
+      const std::string real = values.value(write.value[0]),
+                        imaginary = values.value(write.value[1]);
+      values.code += text("      ", result, " = {{", real, ", ", imaginary, "}};\n");
+      places.write(write, "", result + ".part[0]", result + ".part[1]");
     }
-    if (terms == 0) return 0;
-    return std::bit_floor<uint64_t>(
-        std::clamp<int64_t>(terms / kTermsForEachMember, 1, kMostMembers));
-  }
-
-  // A function for one item of one unit, and the way to call it for all.
-  std::string fill(const Write& write, const std::set<size_t>& ready) {
-    const std::vector<int64_t>& extents = binding_.arrays[write.array].extents;
-    if (std::ranges::count(extents, 0) != 0) return "";
-    FormulaWriter body = writer();
-    body.readable = ready;
-    const uint32_t members = count_members(write);
-    body.members = std::max(members, 1u);
-    Digits of_unit, of_item;
-    int64_t units = 1, items = 1, group = 1;
-    for (const int64_t count : binding_.batch)
-      of_unit.push_back({text("b", of_unit.size()), count, false});
-    for (size_t axis = 0; const Step index : write.subscripts) {
-      (axis++ < space_.unit_rows.value_or(0) ? of_unit : of_item).push_back(digit_of(body, index));
-    }
-    if (!of_item.empty()) {
-      Numbers::Digit& last = of_item.back();
-      if (members == 0 && last.count % kFilledGroup == 0) group = kFilledGroup;
-      last.count /= group;
-      body.run_along(write.subscripts.back(), text("(", last.variable, " * ", group, ")"),
-                     text(group));
-    }
-    for (const Numbers::Digit& digit : of_unit) units *= digit.count;
-    for (const Numbers::Digit& digit : of_item) items *= digit.count;
-    const int64_t unit_blocks = (items * body.members - 1) / kReductionThreads + 1;
-    if (items > INT32_MAX / body.members || int128_t{units} * unit_blocks > INT32_MAX) {
-      binding_.refuse("has too many elements in ", program_.arrays[write.array].name);
-    }
-    body.preamble = numbers_.split("unit", of_unit) + numbers_.split("item", of_item);
-    body.write(write, " && writes");
-
-    const std::string name = text("fill", write.array);
-    const std::string call =
-        text("[&](auto... place) { ", space_.unit_rows ? "" : "PipelineEnds<0>::", name,
-             "<Wide>(operands, place...); }");
-    if (space_.unit_rows) {
-      in_tile_ += text("    fill_in_tile<Threads, Units, ", items, ", ", body.members,
-                       ">(first, units, ", call, ");\n");
-    } else {
-      const std::string counts = numbers_.of_count(name, items);
-      launches_.push_back(
-          {text("  by_operands(operands, [&]<bool Wide>() {\n    fill_in_grid<", kReductionThreads,
-                ", ", body.members, ">(", counts, ", ", call, ");\n  });\n"),
-           static_cast<uint32_t>(units * unit_blocks)});
-    }
-    return text("\n  template <bool Wide>\n  static DEVICE void ", name,
-                "(const Operands& operands, u32 unit, u32 item, u32 member, bool writes) {\n",
-                over_group(body, text(group)));
+    return function("evaluate", "const Vector<Number, 2>* y, Vector<Number, 2> (*results)[kWrites]",
+                    values) +
+           function("write", "const Vector<Number, 2> (*results)[kWrites]", places);
   }
 
   const Binding& binding_;
   const Program& program_;
   const Space& space_;
-  const SharedTemporaries shared_;
-  Numbers numbers_;
-  std::string in_tile_;
-  std::vector<Launch> launches_;
+  Bodies bodies_;
 };
 
 }  // namespace

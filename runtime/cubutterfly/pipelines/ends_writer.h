@@ -17,7 +17,8 @@ struct Launch {
 struct WrittenEnds {
   std::string source;
   std::vector<int64_t> numbers;
-  uint64_t unit_bytes;  // of shared memory
+  uint64_t unit_bytes = 0;   // of shared memory
+  uint64_t piece_sizes = 0;  // as in `Ends`
   std::vector<Launch> launches;
 };
 

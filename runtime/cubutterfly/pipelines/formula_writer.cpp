@@ -10,7 +10,7 @@ namespace cubutterfly::pipelines {
 namespace {
 
 constexpr size_t kMostLines = 1 << 14;
-constexpr int64_t kUnrolledTerms = 16, kLoopGroup = 4, kLargestSlope = 1 << 20;
+constexpr int64_t kLoopGroup = 4, kLargestSlope = 1 << 20;
 constexpr int64_t kLargestKnown = 1 << 28;  // which keeps sums with an offset inside 32 bits
 
 std::string spelled(std::string_view op, const std::vector<std::string>& arguments) {
@@ -23,6 +23,12 @@ std::string spelled(std::string_view op, const std::vector<std::string>& argumen
 
 }  // namespace
 
+bool is_whole_loop(const Binding& binding, Step reduction) {
+  const std::vector<Step>& arguments = binding.node(reduction).arguments;
+  return binding.range(arguments[1]).most <= 0 &&
+         binding.range(arguments[2]).least >= binding.extent(arguments[0]);
+}
+
 void FormulaWriter::run_along(Step index, const std::string& first, std::string group,
                               std::string further) {
   further_ = std::move(further);
@@ -30,7 +36,30 @@ void FormulaWriter::run_along(Step index, const std::string& first, std::string 
   first_ = first;
   group_ = std::move(group);
   lines_.clear();
+  steady_.clear();
   names_[index] = text("(", first, " + i32(", member_, "))");
+}
+
+void FormulaWriter::name_steady(Step step, std::string variable, const std::vector<Step>& needed) {
+  name(step, std::move(variable));
+  steady_.insert(step);
+  for (const Step each : needed) {
+    const Node& node = binding_.node(each);
+    if (each == running_) continue;
+    if ((node.is_comparison() && binding_.range(each).is_point()) ||
+        std::ranges::none_of(node.arguments, [&](Step argument) { return varies(argument); })) {
+      steady_.insert(each);
+    }
+  }
+}
+
+void FormulaWriter::name_rising(Step step, const std::string& first) {
+  name(step, text("(", first, " + i32(", member_, "))"));
+  lines_[step] = Line{.slope = 1};
+}
+
+bool FormulaWriter::varies(Step step) const {
+  return running_ && binding_.node(step).indices.contains(*running_) && !steady_.contains(step);
 }
 
 std::string FormulaWriter::value(Step step) {
@@ -117,7 +146,8 @@ std::string FormulaWriter::real(Step step) {
     return text(binding_.is_double ? "operands.scalars[" : "operands.single_scalars[",
                 std::ranges::find(scalars, step) - scalars.begin(), "]");
   }
-  if (node.is_reduction()) return reduction(step);
+  if (is_zero(step)) return "Number(0)";
+  if (node.is_reduction()) return unrolls ? unrolled_reduction(step) : reduction(step);
   if (node.is_turn()) return turn(step);
   if (node.op == "select") {
     const Node& condition = binding_.node(node.arguments[0]);
@@ -128,6 +158,8 @@ std::string FormulaWriter::real(Step step) {
   }
   std::vector<std::string> arguments;
   for (const Step each : node.arguments) arguments.push_back(value(each));
+  if (shared_divisions.contains(step))
+    return define(step, "Number", text("divisions.divide(", join(arguments, ", "), ")"));
   return define(step, "Number", spelled(node.op, arguments));
 }
 
@@ -136,6 +168,7 @@ std::string FormulaWriter::branch(Step step) {
   FormulaWriter inside = *this;
   inside.code.clear();
   const std::string result = inside.value(step);
+  preamble = inside.preamble;
   return text("[&] {\n", inside.code, "      return ", result, ";\n      }()");
 }
 
@@ -146,50 +179,59 @@ std::string FormulaWriter::element_type(size_t array) const {
               type.kind == Kind::kComplex ? 2 : 1, ">");
 }
 
+std::string FormulaWriter::start_of(size_t array, std::string_view qualifier) {
+  const std::string cast = text("reinterpret_cast<", qualifier, element_type(array), "*>(");
+  if (is_in_shared(array)) {
+    return text(cast, "shared_memory() + Units * ", shared_.offsets.at(array), " + slot * ",
+                shared_.sizes.at(array), ")");
+  }
+  std::string start = text(cast, "operands.arrays[", array, "])");
+  for (size_t axis = 0; axis < binding_.batch.size(); ++axis) {
+    if (binding_.arrays[array].batch_strides[axis] == 0) continue;
+    start += text(" + b", axis, " * ", numbers_.of_batch_stride(array, axis));
+  }
+  return start;
+}
+
 std::string FormulaWriter::pointer(const Element& element, std::string_view qualifier) {
-  const BoundArray& array = binding_.arrays[element.array];
-  const std::string cast = text("reinterpret_cast<", qualifier, element_type(element.array), "*>(");
-  std::string start, offset = "0";
-  size_t first_axis = 0;
-  if (is_in_shared(element.array)) {
-    first_axis = *space_.unit_rows;
-    start = text(cast, "shared_memory() + Units * ", shared_.offsets.at(element.array),
-                 " + unit % Units * ", shared_.sizes.at(element.array), ")");
-  } else {
-    start = text(cast, "operands.arrays[", element.array, "])");
-    for (size_t axis = 0; axis < binding_.batch.size(); ++axis) {
-      if (array.batch_strides[axis] == 0) continue;
-      start += text(" + b", axis, " * ", numbers_.of_batch_stride(element.array, axis));
-    }
+  const bool is_shared = is_in_shared(element.array);
+  const std::vector<int64_t>& strides = strides_of(element.array);
+  const std::string start = start_of(element.array, qualifier);
+  std::string offset = "0";
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] == 0) continue;
+    const bool slides = is_shared && space_.sliding && axis == space_.unit_rows;
+    offset += text(" + (", value(element.subscripts[axis]), slides ? " - first_row" : "", ") * ",
+                   is_shared ? text(strides[axis]) : numbers_.of_stride(element.array, axis));
   }
-  for (size_t axis = first_axis; axis < array.extents.size(); ++axis) {
-    if (array.strides[axis] == 0) continue;
-    const std::string stride = is_in_shared(element.array)
-                                   ? text(array.strides[axis])
-                                   : numbers_.of_stride(element.array, axis);
-    offset += text(" + ", value(element.subscripts[axis]), " * ", stride);
-  }
-  const bool is_steady = !is_in_shared(element.array) && runs_along_row(element);
-  const std::string known = is_steady ? known_part(element.subscripts.back()) : "0";
-  return known == "0" ? text(start, " + (", offset, ")")
+  const auto axis = running_axis(element);
+  const bool is_steady = !is_shared && axis && numbers_.has_constant_stride(element.array, *axis);
+  const std::string known = is_steady ? known_part(element.subscripts[*axis], strides[*axis]) : "0";
+  return known == "0" ? text(is_shared ? "(" : "opaque(", start, ") + (", offset, ")")
                       : text("element_at(", start, ", ", offset, ", ", known, ")");
 }
 
 // What an integer gains over its value for the first of a butterfly's values, if that is constant.
-std::string FormulaWriter::known_part(Step step) {
+std::string FormulaWriter::known_part(Step step, int64_t stride) {
   const auto line = varies(step) ? line_of(step) : std::nullopt;
   const Interval range = binding_.range(step);
-  if (!line || std::max(-range.least, range.most) > kLargestKnown ||
-      magnitude(line->slope) > static_cast<uint64_t>(kLargestKnown / binding_.extent(*running_))) {
+  const uint64_t largest = kLargestKnown / stride;
+  if (!line || std::max(magnitude(range.least), magnitude(range.most)) > largest ||
+      magnitude(line->slope) > largest / binding_.extent(*running_)) {
     return "0";
   }
-  return text(line->slope, " * (", further_, " + i32(", member_, "))");
+  return text(line->slope * stride, " * (", further_, " + i32(", member_, "))");
 }
 
-bool FormulaWriter::runs_along_row(const Element& element) const {
-  return !element.subscripts.empty() && binding_.arrays[element.array].strides.back() == 1 &&
-         std::none_of(element.subscripts.begin(), element.subscripts.end() - 1,
-                      [&](Step each) { return varies(each); });
+// The axis along which a group's elements differ, if there is just one.
+std::optional<size_t> FormulaWriter::running_axis(const Element& element) const {
+  std::optional<size_t> found;
+  for (size_t axis = 0; axis < element.subscripts.size(); ++axis) {
+    if (strides_of(element.array)[axis] == 0 || !varies(element.subscripts[axis])) continue;
+    if (found) return {};
+    found = axis;
+  }
+  return found;
 }
 
 std::string FormulaWriter::turn(Step step) {
@@ -198,11 +240,18 @@ std::string FormulaWriter::turn(Step step) {
                  whole = binding_.range(node.arguments[1]);
   if (whole.least < 1) binding_.refuse("could divide a turn into ", whole.least, " parts");
   const bool is_narrow = part.fits_int() && whole.fits_int();
-  const std::string known = whole.is_point() && is_narrow ? known_part(node.arguments[0]) : "0";
+  const std::string types = is_narrow ? "<Number, i32" : "<Number, i64";
   const std::string count = whole.is_point() ? text(whole.least) : value(node.arguments[1]);
+  const std::string both = text("(", value(node.arguments[0]), ", ", count);
+  const std::string taken = node.op == "cos_turn" ? ").part[0]" : ").part[1]";
+  if (unrolls && whole.is_point() && is_narrow && !node.has_data &&
+      std::ranges::includes(constants, node.indices)) {
+    return define(step, "Number", text("constant_turn", types, ">", both, taken));
+  }
+  const bool is_near_axis = std::max(-part.least, part.most) <= whole.least / 8;
+  const std::string known = whole.is_point() && is_narrow ? known_part(node.arguments[0]) : "0";
   return define(step, "Number",
-                text("turn<Number, ", is_narrow ? "i32" : "i64", ">(", value(node.arguments[0]),
-                     ", ", count, ", ", known, ").part[", node.op == "cos_turn" ? 0 : 1, "]"));
+                text("turn", types, is_near_axis ? ", true>" : ">", both, ", ", known, taken));
 }
 
 auto FormulaWriter::line_of(Step step) -> std::optional<Line> {
@@ -242,20 +291,24 @@ auto FormulaWriter::line_of(Step step) -> std::optional<Line> {
   return lines_[step] = line;
 }
 
-// The line of the last subscript, if a group's elements lie close together in a row. Its `multiple`
-// also divides the row's start and length, so any aligned piece of that size lies inside the array.
+// The line of the running subscript, if a group's elements lie close together in a row. Its
+// `multiple` also divides the row's start and length, so any aligned piece of that size lies inside
+// the array.
 auto FormulaWriter::run_of(const Element& element) -> std::optional<Line> {
   const BoundArray& array = binding_.arrays[element.array];
-  if (!runs_along_row(element) ||
-      (varies(element.condition) && !is_presumed_true(element.condition)))
+  const std::vector<int64_t>& strides = strides_of(element.array);
+  const auto axis = running_axis(element);
+  if (!axis || strides[*axis] != 1 ||
+      (varies(element.condition) && !is_presumed_true(element.condition)) ||
+      (is_in_shared(element.array) && space_.sliding && axis == space_.unit_rows)) {
     return {};
-  auto line = line_of(element.subscripts.back());
-  if (!line || line->slope == 0 || magnitude(line->slope) > 2) return {};
-  line->multiple = std::gcd(line->multiple, array.extents.back());
-  for (const auto strides :
-       {std::span(array.strides).first(array.strides.size() - 1), std::span(array.batch_strides)}) {
-    for (const int64_t stride : strides) line->multiple = std::gcd(line->multiple, stride);
   }
+  auto line = line_of(element.subscripts[*axis]);
+  if (!line || line->slope == 0 || magnitude(line->slope) > 2) return {};
+  for (size_t each = 0; each < strides.size(); ++each)
+    line->multiple = std::gcd(line->multiple, each == axis ? array.extents[each] : strides[each]);
+  for (const int64_t stride : array.batch_strides)
+    line->multiple = std::gcd(line->multiple, stride);
   return line;
 }
 
@@ -267,22 +320,38 @@ std::string FormulaWriter::read(Step step) {
   if (binding_.range(element.condition).is_point() && binding_.size(element.condition) == 0) {
     return type + "(0)";
   }
-  std::string width = "1", place = "0";
+  std::string width = "1", place = "0", kept = "KeptPiece{}";
   if (const auto line = run_of(element)) {
     width = text("Wide && ", group_, " > 1 ? common_divisor(", group_, " * ",
                  magnitude(line->slope), ", ", line->multiple, ") : 1");
     place = text(line->slope, " * i32(", member_, ") + ", line->constant);
+    if (!term_.empty()) {
+      preamble += text("    KeptPiece kept", ++*work_, "[", kUnrolledTerms, "];\n");
+      kept = text("kept", *work_, "[", term_, "]");
+    }
   }
   const std::string wanted = value(element.condition), at = pointer(element, "const ");
   const bool changes =
       space_.unit_rows && binding_.program.arrays[element.array].role != Role::kInput;
-  return define(step, type,
-                text("read_element<", type, ", ", node.op == "read" ? 0 : 1, ", (", width, "), ",
-                     changes ? "true" : "false", ">(", at, ", ", place, ", ", wanted, ")"));
+  const bool is_shared = is_in_shared(element.array);
+  return define(
+      step, type,
+      text("read_element<", type, ", ", node.op == "read" ? 0 : 1, ", (", width, "), Where::",
+           is_shared ? "kShared"
+           : changes ? "kGlobal"
+                     : "kInput",
+           ">(", at, ", ", place, ", ", wanted, ", ", kept,
+           is_shared ? ", " + start_of(element.array, "const ") : "", ")"));
 }
 
-void FormulaWriter::write(const Write& write, std::string_view also_needs) {
-  if (binding_.range(write.condition).is_point() && binding_.size(write.condition) == 0) return;
+void FormulaWriter::write(const Write& own, std::string_view also_needs) {
+  if (binding_.range(own.condition).is_point() && binding_.size(own.condition) == 0) return;
+  const std::string real_part = value(own.value[0]);
+  write(own, also_needs, real_part, value(own.value[1]));
+}
+
+void FormulaWriter::write(const Write& write, std::string_view also_needs, const std::string& real,
+                          const std::string& imaginary) {
   const auto line = run_of(write);
   std::string width = "1";
   if (line && line->slope == 1) {
@@ -291,44 +360,75 @@ void FormulaWriter::write(const Write& write, std::string_view also_needs) {
   }
   const bool is_last_use = binding_.program.arrays[write.array].role == Role::kOutput && line;
   const std::string name = text("writer", ++*work_);
-  preamble += text("    ElementWriter<", element_type(write.array), ", (", width, "), Where::",
-                   is_in_shared(write.array) ? "kShared"
-                   : is_last_use             ? "kStreaming"
-                                             : "kGlobal",
-                   "> ", name, ";\n");
+  preamble +=
+      text("    ElementWriter<Number, ", element_type(write.array), ", (", width, "), Where::",
+           is_in_shared(write.array) ? "kShared"
+           : is_last_use             ? "kStreaming"
+                                     : "kGlobal",
+           "> ", name, ";\n");
   const std::string wanted = value(write.condition), at = pointer(write, "");
-  const std::string real_part = value(write.value[0]), imaginary_part = value(write.value[1]);
-  code += text("      ", name, ".put(", at, ", e, ", wanted, also_needs, ", ", real_part, ", ",
-               imaginary_part, ");\n");
+  code += text("      ", name, ".put(", at, ", e, ", wanted, also_needs, ", ", real, ", ",
+               imaginary, ");\n");
+}
+
+std::string FormulaWriter::total_type(Step step) const {
+  const std::string_view op = binding_.node(step).op;
+  return op == "sum" ? "Sum<Number>" : op == "amax" ? "Largest<Number>" : "Smallest<Number>";
+}
+
+Both<std::string> FormulaWriter::bounds_of(Step step) {
+  const Node& node = binding_.node(step);
+  const Step index = node.arguments[0];
+  const int64_t count = binding_.extent(index);
+  if (count > INT32_MAX / 2) binding_.refuse("has a loop of ", count, " terms");
+  const std::string last =
+      count <= kUnrolledTerms ? text(count) : numbers_.of_size(binding_.node(index).arguments[0]);
+  if (is_whole_loop(binding_, step)) return {"0", last};
+  // The bounds' own arithmetic may be wider than the index.
+  const auto bound = [&](Step given) {
+    return text("i32(smaller<i64>(larger<i64>(", value(given), ", 0), ", last, "))");
+  };
+  return {bound(node.arguments[1]), bound(node.arguments[2])};
+}
+
+FormulaWriter FormulaWriter::within_loop(Step index) const {
+  FormulaWriter inside = *this;
+  inside.code.clear();
+  inside.members = 1;
+  std::erase_if(inside.names_, [&](const auto& entry) {
+    return binding_.node(entry.first).indices.contains(index);
+  });
+  return inside;
+}
+
+std::string FormulaWriter::unrolled_reduction(Step step) {
+  const Step index = binding_.node(step).arguments[0];
+  const int64_t count = binding_.extent(index);
+  const std::string id = text(++*work_), total = "total" + id, at = "at" + id;
+  FormulaWriter inside = within_loop(index);
+  inside.name(index, at);
+  inside.constants.insert(index);
+  inside.term_ = at;
+  const std::string term = count < 1 ? "0" : inside.value(binding_.node(step).arguments[3]);
+  preamble = inside.preamble;
+  code += text("      ", total_type(step), " ", total, ";\n#pragma unroll\n      for (i32 ", at,
+               " = 0; ", at, " < ", count, "; ++", at, ") {\n", inside.code, "      ", total,
+               ".take(", term, ");\n      }\n");
+  return define(step, "Number", total + ".value");
 }
 
 std::string FormulaWriter::reduction(Step step) {
   const Node& node = binding_.node(step);
   const Step index = node.arguments[0];
   const int64_t count = binding_.extent(index);
-  if (count > INT32_MAX / 2) binding_.refuse("has a loop of ", count, " terms");
-  const Interval low = binding_.range(node.arguments[1]), high = binding_.range(node.arguments[2]);
-  const bool is_whole = low.most <= 0 && high.least >= count;
+  const auto [first, end] = bounds_of(step);
+  const bool is_whole = is_whole_loop(binding_, step);
   const int64_t group = is_whole && count % kLoopGroup == 0 ? kLoopGroup : 1;
   const uint32_t sharers = is_whole ? members : 1;
-  const std::string last =
-      count <= kUnrolledTerms ? text(count) : numbers_.of_size(binding_.node(index).arguments[0]);
-  // The bounds' own arithmetic may be wider than the index.
-  const auto bound = [&](Step given) {
-    return text("i32(smaller<i64>(larger<i64>(", value(given), ", 0), ", last, "))");
-  };
-  const std::string first = is_whole ? "0" : bound(node.arguments[1]);
-  const std::string end = is_whole ? last : bound(node.arguments[2]);
   const std::string id = text(++*work_), total = "total" + id, at = "at" + id;
-  const std::string kind = node.op == "sum" ? "Sum" : node.op == "amax" ? "Largest" : "Smallest";
 
-  FormulaWriter inside = *this;
-  inside.code.clear();
-  inside.members = 1;
+  FormulaWriter inside = within_loop(index);
   inside.member_ = "e" + id;
-  std::erase_if(inside.names_, [&](const auto& entry) {
-    return binding_.node(entry.first).indices.contains(index);
-  });
   // Where the order plays no part, neighbouring items start in different banks of shared memory.
   const bool rotates = is_whole && node.op != "sum" && std::has_single_bit<uint64_t>(count) &&
                        numbers_.is_constant(binding_.node(index).arguments[0]);
@@ -336,7 +436,7 @@ std::string FormulaWriter::reduction(Step step) {
                                    group * sharers, ")) & ", count - 1, ")");
   inside.run_along(index, rotates ? rotated : at, text(group));
   const std::string term = count < 1 ? "0" : inside.value(node.arguments[3]);
-  code += text("      ", kind, "<Number> ", total, ";\n      for (i32 ", at, " = ", first,
+  code += text("      ", total_type(step), " ", total, ";\n      for (i32 ", at, " = ", first,
                sharers > 1 ? text(" + member * ", group) : "", "; ", at, " < ", end, "; ", at,
                " += ", group * sharers, ") {\n#pragma unroll\n      for (u32 e", id, " = 0; e", id,
                " < ", group, "; ++e", id, ") {\n", inside.code, "      ", total, ".take(", term,

@@ -28,6 +28,7 @@ class Numbers {
   std::string split(const std::string& number, const std::vector<Digit>& digits);
 
   bool is_constant(Step size) const;
+  bool has_constant_stride(size_t array, size_t axis) const;
 
  private:
   std::string argument(const std::string& key, int64_t value, bool is_wide);
@@ -40,8 +41,14 @@ class Numbers {
 // Where the temporaries of one unit lie in shared memory. Empty if they lie in the workspace.
 struct SharedTemporaries {
   std::map<size_t, uint64_t> offsets, sizes;  // in bytes
+  std::map<size_t, std::vector<int64_t>> strides;
   uint64_t bytes = 0;
 };
+
+// A loop of no more terms is unrolled.
+inline constexpr int64_t kUnrolledTerms = 16;
+
+bool is_whole_loop(const Binding& binding, Step reduction);
 
 // The body of one function. It works on a group of neighbours along one index, with `e` counting
 // them, so that their accesses can be one.
@@ -56,7 +63,15 @@ class FormulaWriter {
   bool has_value = false;      // `y` is in scope
   uint32_t members = 1;        // the threads that share each outer reduction
 
-  void name_index(Step index, std::string variable) { names_[index] = std::move(variable); }
+  bool unrolls = false;      // every loop is whole and short, and the group stays as it is in them
+  std::set<Step> constants;  // indices that unrolling makes constant
+  std::set<Step> shared_divisions;  // which go through the `divisions` in scope
+
+  void name(Step step, std::string variable) { names_[step] = std::move(variable); }
+  // A step that is the same for the whole group. So are those of the `needed` that follow from it.
+  void name_steady(Step step, std::string variable, const std::vector<Step>& needed);
+  // A step that rises by 1 along the group, from a multiple of its size.
+  void name_rising(Step step, const std::string& first);
   void run_along(Step index, const std::string& first, std::string group,
                  std::string further = "0");
 
@@ -67,6 +82,13 @@ class FormulaWriter {
 
   std::string value(Step step);
   void write(const Write& write, std::string_view also_needs);
+  void write(const Write& write, std::string_view also_needs, const std::string& real,
+             const std::string& imaginary);
+
+  // Of a reduction: the type that takes its terms, and where its index starts and ends.
+  std::string total_type(Step step) const;
+  Both<std::string> bounds_of(Step step);
+  std::string element_type(size_t array) const;
 
  private:
   // A subscript as slope * the running index + constant + some multiple of `multiple`.
@@ -81,19 +103,23 @@ class FormulaWriter {
   std::string branch(Step step);
   std::string read(Step step);
   std::string reduction(Step step);
+  std::string unrolled_reduction(Step step);
+  FormulaWriter within_loop(Step index) const;
+  std::string start_of(size_t array, std::string_view qualifier);
   std::string pointer(const Element& element, std::string_view qualifier);
   std::string turn(Step step);
   Step simplified(Step step) const;
   bool is_presumed_true(Step condition) const;
-  std::string known_part(Step step);
-  bool runs_along_row(const Element& element) const;
-  std::string element_type(size_t array) const;
+  bool is_zero(Step step) const;
+  std::string known_part(Step step, int64_t stride = 1);
+  std::optional<size_t> running_axis(const Element& element) const;
+  const std::vector<int64_t>& strides_of(size_t array) const {
+    return is_in_shared(array) ? shared_.strides.at(array) : binding_.arrays[array].strides;
+  }
   std::optional<Line> line_of(Step step);
   std::optional<Line> run_of(const Element& element);
   bool is_in_shared(size_t array) const { return shared_.offsets.contains(array); }
-  bool varies(Step step) const {
-    return running_ && binding_.node(step).indices.contains(*running_);
-  }
+  bool varies(Step step) const;
 
   const Binding& binding_;
   const Space& space_;
@@ -101,9 +127,10 @@ class FormulaWriter {
   Numbers& numbers_;
   std::map<Step, std::string> names_;
   std::map<Step, std::optional<Line>> lines_;
-  std::set<Step> presumed_;
+  std::set<Step> presumed_, steady_;
   std::optional<Step> running_;
   std::string first_, further_, group_ = "1", member_ = "e";
+  std::string term_;  // the variable of the unrolled loop that this writer is in
   std::shared_ptr<size_t> work_ = std::make_shared<size_t>();  // shared with nested writers
 };
 

@@ -24,9 +24,15 @@ Numbers::Numbers(const Binding& binding, const Space& space) : binding_(binding)
     shaping.insert({axis.length, axis.loaded, axis.stored});
   for (const Array& array : binding.program.arrays) {
     if (!space.unit_rows || array.role == Role::kInput) continue;
-    shaping.insert(array.extents.begin() + std::min(*space.unit_rows, array.extents.size()),
+    const size_t outer = *space.unit_rows + space.sliding.has_value();
+    shaping.insert(array.extents.begin() + std::min(outer, array.extents.size()),
                    array.extents.end());
   }
+  for (const Coordinate& each : space.inner) {
+    if (!each.batch_axis) shaping.insert(each.indices[0]);
+  }
+  if (space.sliding && space.sliding->quotient != space.sliding->index)
+    shaping.insert(binding.node(space.sliding->quotient).arguments[1]);
   constant_sizes_ = sizes_in(binding, shaping);
 }
 
@@ -49,6 +55,17 @@ std::string Numbers::of_size(Step step) {
   return argument(text("size ", step), range.least, !range.fits_int());
 }
 
+bool Numbers::has_constant_stride(size_t array, size_t axis) const {
+  const BoundArray& bound = binding_.arrays[array];
+  int64_t packed = 1;
+  for (size_t later = axis + 1; later < bound.extents.size(); ++later) {
+    const bool is_known =
+        bound.extents[later] == 1 || is_constant(binding_.program.arrays[array].extents[later]);
+    packed *= is_known ? bound.extents[later] : 0;
+  }
+  return bound.strides[axis] == packed;
+}
+
 // Offsets within an entry of the batch take 32 bits if they can.
 std::string Numbers::of_stride(size_t array, size_t axis) {
   const BoundArray& bound = binding_.arrays[array];
@@ -57,11 +74,8 @@ std::string Numbers::of_stride(size_t array, size_t axis) {
     span += bound.extents[each] * magnitude(bound.strides[each]);
   }
   const bool is_wide = span > INT32_MAX / 2;
-  int64_t packed = 1;
-  for (size_t later = axis + 1; later < bound.extents.size(); ++later) {
-    packed *= is_constant(binding_.program.arrays[array].extents[later]) ? bound.extents[later] : 0;
-  }
-  if (bound.strides[axis] == packed) return text(is_wide ? "i64(" : "i32(", packed, ")");
+  if (has_constant_stride(array, axis))
+    return text(is_wide ? "i64(" : "i32(", bound.strides[axis], ")");
   return argument(text("stride ", array, " ", axis), bound.strides[axis], is_wide);
 }
 

@@ -94,13 +94,16 @@ void Pipeline::take(const Space& space, const Descriptor& given) {
   std::vector<Step> stored;
   for (const Write& write : program_->stores)
     std::ranges::copy(steps_of(write), std::back_inserter(stored));
+  const Both<double> bytes = moved_bytes(binding_, space);
   workload_.ends = std::make_shared<const Ends>(
       Ends{ends_.source,
            {count_steps(binding_, {program_->load[0], program_->load[1]}),
             count_steps(binding_, stored)},
+           {bytes[0] / workload_.touched_bytes(0), bytes[1] / workload_.touched_bytes(1)},
            std::reduce(streamed_bytes_.begin(), streamed_bytes_.end()),
            static_cast<uint64_t>(space.unit_lanes),
-           ends_.unit_bytes});
+           ends_.unit_bytes,
+           ends_.piece_sizes});
   for (Side& side : workload_.sides) side.programmed = true;
   for (uint32_t number = 0; TransformAxis & axis : workload_.axes) axis.number = number++;
 }

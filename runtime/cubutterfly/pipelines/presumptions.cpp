@@ -51,6 +51,15 @@ bool FormulaWriter::is_presumed_true(Step condition) const {
   return true;
 }
 
+// Plainly so, as the imaginary part of a real value is, and its product with a turn.
+bool FormulaWriter::is_zero(Step step) const {
+  const Node& node = binding_.node(simplified(step));
+  if (node.is_integer) return false;
+  if (node.op == "const") return node.word == "0.0";
+  return node.op == "mul" && binding_.node(node.arguments[1]).is_turn() &&
+         is_zero(node.arguments[0]);
+}
+
 Step FormulaWriter::simplified(Step step) const {
   const Node& node = binding_.node(step);
   if (node.is_size()) return step;
@@ -59,6 +68,14 @@ Step FormulaWriter::simplified(Step step) const {
   }
   if (node.op == "select" && is_presumed_true(node.arguments[0]))
     return simplified(node.arguments[1]);
+  if (node.op == "select" && binding_.node(node.arguments[0]).is_integer &&
+      binding_.range(node.arguments[0]).is_point()) {
+    return simplified(node.arguments[binding_.size(node.arguments[0]) != 0 ? 1 : 2]);
+  }
+  if (node.op == "add" || node.op == "sub") {
+    if (is_zero(node.arguments[1])) return simplified(node.arguments[0]);
+    if (node.op == "add" && is_zero(node.arguments[0])) return simplified(node.arguments[1]);
+  }
   if (node.op == "abs" && presumed_.contains(step)) return simplified(node.arguments[0]);
   if (node.op != "sub" || !node.is_integer) return step;
   const Node& taken = binding_.node(simplified(node.arguments[1]));

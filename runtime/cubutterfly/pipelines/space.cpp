@@ -68,7 +68,8 @@ uint64_t distance(const Binding& binding, const std::optional<Element>& element,
   return least;
 }
 
-Space lay_out(const Binding& binding, bool may_interleave) {
+// Only the last `movable` of the batch axes and row indices may lie between a transform's elements.
+Space lay_out(const Binding& binding, const std::vector<Coordinate>& outer, size_t movable) {
   Space space;
   for (const Axis& axis : binding.program.axes) {
     space.inner.push_back({{},
@@ -84,7 +85,8 @@ Space lay_out(const Binding& binding, bool may_interleave) {
     }
   }
   int64_t transforms = 1;
-  for (const Coordinate& coordinate : outer_coordinates(binding)) {
+  for (size_t left = outer.size(); const Coordinate& coordinate : outer) {
+    const bool may_interleave = left-- <= movable;
     const bool is_inner = may_interleave && std::ranges::any_of(kEnds, [&](int end) {
                             return distance(binding, main[end], coordinate, end) < farthest[end];
                           });
@@ -130,23 +132,37 @@ size_t count_unit_rows(const Binding& binding) {
 
 }  // namespace
 
-Space space_of(const Binding& binding) { return lay_out(binding, true); }
+Space space_of(const Binding& binding) {
+  const std::vector<Coordinate> outer = outer_coordinates(binding);
+  return lay_out(binding, outer, outer.size());
+}
 
 std::optional<Space> fused_space_of(const Binding& binding) {
   const Program& program = binding.program;
   if (program.reductions.empty() || program.axes.size() > 1) return {};
-  Space space = lay_out(binding, false);
-  space.unit_rows = count_unit_rows(binding);
+  const size_t unit_rows = count_unit_rows(binding);
+  const std::optional<Sliding> sliding = sliding_of(binding, unit_rows);
+  std::vector<Coordinate> outer = outer_coordinates(binding);
+  if (sliding) {
+    outer.back().counts.fill(sliding->chunks * sliding->lanes);
+    double rows = 1;
+    for (const Coordinate& each : outer) rows *= each.counts[0];
+    if (rows > kMostRows) return {};
+  }
+  Space space = lay_out(binding, outer, sliding ? 0 : program.rows.size() - unit_rows);
+  space.unit_rows = unit_rows;
+  space.sliding = sliding;
   space.unit_lanes = 1;
-  for (const Step row : std::span(program.rows).subspan(*space.unit_rows)) {
-    space.unit_lanes *= binding.extent(row);
+  for (const Step row : std::span(program.rows).subspan(unit_rows)) {
+    space.unit_lanes *= sliding ? sliding->lanes : binding.extent(row);
   }
   if (binding.size(program.axes[0].length) > kMostUnitPoints / space.unit_lanes) return {};
   for (size_t number = 0; number < program.arrays.size(); ++number) {
     if (program.arrays[number].role == Role::kInput) continue;
     const std::vector<int64_t>& extents = binding.arrays[number].extents;
-    const auto own = extents.begin() + std::min(*space.unit_rows, extents.size());
-    if (std::accumulate(own, extents.end(), 1.0, std::multiplies{}) > kMostUnitPoints) return {};
+    const auto own = extents.begin() + std::min(unit_rows + sliding.has_value(), extents.size());
+    const double rows = sliding ? sliding->lanes : 1;
+    if (std::accumulate(own, extents.end(), rows, std::multiplies{}) > kMostUnitPoints) return {};
   }
   return space;
 }
@@ -155,7 +171,7 @@ std::optional<Space> fused_space_of(const Binding& binding) {
 std::vector<uint64_t> streamed_bytes(const Binding& binding, const Space& space) {
   const Program& program = binding.program;
   std::vector<uint64_t> bytes(program.arrays.size());
-  if (space.inner.size() > program.axes.size()) return bytes;
+  if (space.inner.size() > program.axes.size() && !space.unit_rows) return bytes;
   std::vector<Step> results = steps_of(program.stores.front());
   results.insert(results.end(), program.load.begin(), program.load.end());
   for (const Step step : binding.ancestry(results)) {
@@ -174,6 +190,31 @@ std::vector<uint64_t> streamed_bytes(const Binding& binding, const Space& space)
         size / space.rows <= 2 * space.row_elements[0]) {
       bytes[number] = array.end;
     }
+  }
+  return bytes;
+}
+
+Both<double> moved_bytes(const Binding& binding, const Space& space) {
+  const Program& program = binding.program;
+  std::vector<Step> results(program.load.begin(), program.load.end());
+  std::set<size_t> moved;
+  for (const auto* writes : {&program.stores, &program.reductions}) {
+    if (writes == &program.reductions && !space.unit_rows) break;
+    for (const Write& write : *writes) {
+      std::ranges::copy(steps_of(write), std::back_inserter(results));
+      moved.insert(write.array);
+    }
+  }
+  for (const Step step : binding.ancestry(results)) {
+    if (binding.node(step).is_read()) moved.insert(program.array_named(binding.node(step).word));
+  }
+  Both<double> bytes{};
+  for (const size_t number : moved) {
+    const Role role = program.arrays[number].role;
+    if (role == Role::kTemporary && space.unit_rows) continue;
+    const BoundArray& array = binding.arrays[number];
+    bytes[role != Role::kInput] += std::accumulate(array.shape.begin(), array.shape.end(),
+                                                   1.0 * array.type->bytes, std::multiplies{});
   }
   return bytes;
 }

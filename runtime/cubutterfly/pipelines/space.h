@@ -17,6 +17,17 @@ struct Coordinate {
   Both<int64_t> strides{};
 };
 
+// Units that overlap along the last row index, for a `reduce` that mixes neighbouring rows. With i
+// as its lines' first index of their own, each reads only rows near (i + `shift`) // `hop`.
+struct Sliding {
+  Step index, quotient;  // i, and that quotient
+  int64_t shift, hop;
+  int64_t nearest;  // the first row that is read, less the quotient
+  int64_t lanes;    // the rows of a unit
+  int64_t run;      // the quotients of a unit, which leave its further rows to the next as well
+  int64_t first_quotient, chunks;
+};
+
 struct Space {
   // Those that lie outside the transformed axes at both ends. Together they number the rows.
   std::vector<Coordinate> outer;
@@ -29,7 +40,18 @@ struct Space {
   // to, and the transforms that make one such unit.
   std::optional<size_t> unit_rows;
   int64_t unit_lanes = 0;
+  std::optional<Sliding> sliding;
+
+  // The rows that make a unit. Its other transforms lie between a row's elements.
+  int64_t rows_in_unit() const {
+    int64_t count = unit_lanes;
+    for (const Coordinate& each : std::span(inner).subspan(1)) count /= each.counts[0];
+    return count;
+  }
 };
+
+// Nothing unless a block can hold enough rows to repay those that two units share.
+std::optional<Sliding> sliding_of(const Binding& binding, size_t unit_rows);
 
 Space space_of(const Binding& binding);
 
@@ -38,6 +60,9 @@ std::optional<Space> fused_space_of(const Binding& binding);
 
 // For each array, its size if it is an input that the rows read from start to end, and otherwise 0.
 std::vector<uint64_t> streamed_bytes(const Binding& binding, const Space& space);
+
+// What the transform's kernels read of the inputs, and what they write, if each element moves once.
+Both<double> moved_bytes(const Binding& binding, const Space& space);
 
 // The transform between the ends.
 Descriptor describe(const Binding& binding, const Space& space, const Descriptor& given);

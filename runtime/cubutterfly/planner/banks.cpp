@@ -159,6 +159,11 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
                         .lanes = phase.lanes,
                         .length = pass.lane_length(),
                         .paddings = {Layout{}}};
+      if (pass.pairs_images() && r + 2 == phase.round_count) {
+        Round halved = *reader;
+        halved.butterflies /= 2;
+        exchange.read = pattern_of(phase, halved, halved.read_span, banks);
+      }
       const bool permuted = pass.axis.method == Method::kRader &&
                             (writer.radix == 1 || reader == nullptr || reader->radix == 1);
       if (!permuted) {

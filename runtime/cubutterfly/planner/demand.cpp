@@ -10,6 +10,9 @@
 namespace cubutterfly {
 namespace {
 
+// Of a programmed end, counted in its compiled code.
+constexpr double kIndexingInstructions = 40, kStagedForEachIndexing = 4;
+
 bool is_large_prime(u32 radix) {
   return radix > 7 && radix % 2 != 0 && radix % 3 != 0 && radix % 5 != 0;
 }
@@ -70,8 +73,9 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     const double warps = divide_up(items, kWarp), steps = divide_up(items, kernel.threads);
     Work work = stages ? Work{} : design.algebra.work(design, pass, round, first, last);
     if (phase.mirror.pairs != 0 && (pass.ends_mirrored() ? last : first)) {
-      work.instructions += pass.ends_mirrored() ? w.mirror : w.inverse_mirror;
-      work.loads += 1 + 1.0 / round.radix;
+      const double share = pass.pairs_images() ? 0.5 : 1;  // a bin and its image have one sum
+      work.instructions += pass.ends_mirrored() ? share * w.mirror : w.inverse_mirror;
+      work.loads += !pass.pairs_images() + 1.0 / round.radix;
     }
     if (first && phase.handoff.mirror.pairs != 0) work.instructions += w.handed_mirror;
     for (const int end : kEnds) {
@@ -79,6 +83,8 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
       // A formula's operands take registers and time, as a table's entries do.
       work.instructions += design.workload.ends->instructions[end] * design.elements;
       work.loads += 1;
+      // Each butterfly finds its indices, but a staging thread mostly keeps to one lane.
+      work.instructions += kIndexingInstructions / (stages ? kStagedForEachIndexing : round.radix);
     }
     if (phase.spectrum.programmed && round.turn) work.loads += 1;
     if (last && phase.overlap.columns != 0) work.instructions += w.overlap;
@@ -146,7 +152,11 @@ void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& p
 void add_global(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
                 double misses, Demand& demand) {
   const Weights& w = weights_of(design.device);
-  const auto [bytes, request, tile, whole] = traffic_of(design, pass, end);
+  const auto [laid_out, request, tile, whole] = traffic_of(design, pass, end);
+  // Formulas may use a small part of a large array, so its size is only a bound.
+  const double bytes = pass.view(end).programmed
+                           ? laid_out * std::min(2.0, design.workload.ends->byte_shares[end])
+                           : laid_out;
   const double lines = waste_of(request.lines, w.line_exponent);
   const double sectors = waste_of(request.sectors, w.sector_exponent);
   const double shared_lines = waste_of(tile.lines / whole.lines, w.dram_exponent);

@@ -147,6 +147,8 @@ struct Pass {
     return from.format == Format::kHermitian || from.format == Format::kMirrored;
   }
   bool ends_mirrored() const { return phase.mirror.pairs != 0 && from.format != Format::kMirrored; }
+  // The last round then takes half as many threads, with two butterflies each.
+  bool pairs_images() const { return ends_mirrored() && rounds().back().radix > 1; }
 
   // The values of a lane at its input (0) or its output (1), and the more of the two.
   u32 lane_length(int end) const {

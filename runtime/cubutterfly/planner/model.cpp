@@ -83,6 +83,20 @@ double waves_of(const Weights& w, double blocks_a_place) {
   return blocks_a_place + w.ramp + w.last_wave * (std::ceil(blocks_a_place) - blocks_a_place);
 }
 
+// The weights are of kernels that mostly wait for memory. Formulas leave a kernel bound by its own
+// multiprocessor instead: by the load-store pipe, or by the share of the issue slots that its warps
+// can fill. In profiles that share runs from 55% with 16 warps to 78% with 48.
+double formula_time(const Design& design, const KernelDesign& kernel, const Demand& total) {
+  constexpr double kCycle = 0.55, kSchedulers = 4, kPipeShare = 0.9;
+  constexpr double kWarpsForHalf = 11, kLoneBlockStalls = 0.4;  // a block's warps wait together
+  if (!design.workload.ends) return 0;
+  const double warps = kernel.threads / kWarp * kernel.resident;
+  const double stalls = kWarpsForHalf / warps + kLoneBlockStalls / kernel.resident;
+  const double issue = total.instructions / kSchedulers * (1 + stalls);
+  return kCycle *
+         soft_maximum({issue, total.wavefronts / kPipeShare}, weights_of(design.device).sharpness);
+}
+
 double kernel_time(const Design& design, const KernelDesign& kernel) {
   const Weights& w = weights_of(design.device);
   const Workload& workload = design.workload;
@@ -123,10 +137,10 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const double starts = blocks * (trails               ? w.ticket_rate
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);
-  const double shared =
-      soft_maximum({own, w.dram_byte * total.dram_bytes,
-                    w.l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, starts},
-                   w.sharpness);
+  const double shared = soft_maximum(
+      {std::max(own, formula_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
+       w.l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, starts},
+      w.sharpness);
   return shared + w.cold_code * total.code + w.cluster_launch * (kernel.cluster > 1) + w.launch +
          (trails ? w.clear : 0);
 }

@@ -82,6 +82,21 @@ Rounds bitwise_rounds(const std::vector<u32>& radices, const Pass& pass, bool in
   return rounds;
 }
 
+// Whether a pipeline can reduce the results of that round where they are, if it comes last.
+bool leaves_pieces(const Design& design, const Pass& pass, const Round& round) {
+  const u32 size = round.radix * design.elements;
+  return design.workload.unit_lanes() != 0 && !design.algebra.has_roots && !pass.turns &&
+         round.write_span == 1 && std::has_single_bit(size) &&
+         (design.workload.ends->piece_sizes & size) != 0;
+}
+
+// Whether a thread can take a butterfly of the last round together with that of its mirror images.
+bool pairs_images(const Design& design, const Pass& pass, const Rounds& rounds) {
+  return pass.to.programmed && pass.ends_mirrored() && pass.axis.method == Method::kDirect &&
+         pass.opens && rounds.size() > 1 && rounds.back().butterflies % 2 == 0 &&
+         2 * rounds.back().radix <= design.thread_values() * 5 / 4;
+}
+
 Rounds computing_rounds(const Design& design, const Pass& pass) {
   if (!pass.axis.given->parts.empty()) return joined_rounds(design, pass);
   std::vector<u32> radices = design.algebra.radices(design, pass.length / pass.paley).list;
@@ -107,7 +122,8 @@ Rounds computing_rounds(const Design& design, const Pass& pass) {
     if (pass.turns) {
       back = bitwise_rounds(radices, pass, true);
       std::ranges::reverse(back);
-    } else if (pass.phase.output.format != Format::kHandoff) {
+    } else if (pass.phase.output.format != Format::kHandoff &&
+               !leaves_pieces(design, pass, rounds.back())) {
       std::reverse(rounds.begin() + 1, rounds.end());
     }
   }
@@ -221,6 +237,8 @@ bool plan_rounds(const Design& design, Pass& pass) {
                   (rader && (!plain || (global && contiguity.columns == 1)));
     columns[end] = global ? columns_for(contiguity, phase.lanes) : 0;
   }
+  phase.output.in_pieces = columns[1] == 1 && leaves_pieces(design, pass, rounds.back());
+  if (phase.output.in_pieces || pairs_images(design, pass, rounds)) staged[1] = false;
   // A handoff is read across the lanes, and written as the round before it suggests.
   if (columns[0] == 0) columns[0] = phase.lanes;
   const u32 inside = staged[0] ? phase.lanes : columns[0];

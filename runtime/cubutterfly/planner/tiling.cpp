@@ -98,7 +98,7 @@ bool tile_trail(const Design& design, KernelDesign& kernel) {
 // Rader's element 0 is read from shared memory while the results are stored.
 bool take_whole_units(const Design& design, KernelDesign& kernel) {
   Pass& pass = kernel.passes[0];
-  if (design.kernels.size() > 1 || kernel.grid != Grid::kTile ||
+  if (design.kernels.size() > 1 || kernel.grid != Grid::kTile || design.workload.columns != 0 ||
       pass.axis.method == Method::kRader) {
     return false;
   }

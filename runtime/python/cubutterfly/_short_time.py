@@ -86,11 +86,13 @@ def istft(
     length = whole - 2 * start if length is None else _arguments.integer(length, "length")
     if length < 1:
         raise ValueError(f"the signal would have {length} samples")
-    if (values := arrays.known_values(window)) is not None:
-        _check_overlaps(values, hop, frames, start, min(start + length, whole))
+    promise = arrays.promised_values(window)
     inverse = pipelines.overlap_add_ifft if return_complex else pipelines.overlap_add_irfft
     scale = n_fft**0.5 if normalized else 1.0
-    return inverse(arrays.moveaxis(z, -1, -2), window, hop, start, length, scale)
+    signal = inverse(arrays.moveaxis(z, -1, -2), window, hop, start, length, scale)
+    if (values := promise()) is not None:  # while the GPU works
+        _check_overlaps(values, hop, frames, start, min(start + length, whole))
+    return signal
 
 
 def spectrogram(x: Any, n_fft: int, hop_length: int, window: Any, power: float = 2.0) -> Any:
@@ -117,13 +119,11 @@ def mel_spectrogram(
     filters, bins = arrays.asarray(filters), n_fft // 2 + 1
     if filters.ndim != 2 or filters.shape[0] != bins:
         raise ValueError(f"`filters` needs the shape ({bins}, bands), not {tuple(filters.shape)}")
-    xp, int32 = arrays.namespace, arrays.dtype("int32")
     if arrays.is_traced or _arguments.has_derivative(filters):  # a zero has a derivative too
+        int32 = arrays.dtype("int32")
         first, end = (arrays.filled(x, filters.shape[1:], int32, value) for value in (0, bins))
-    else:  # each band is summed from its first weight to its last
-        seen = (filters != 0).cumsum(0)
-        first, end = (xp.sum(each, 0, dtype=int32) for each in (seen == 0, seen < seen[-1]))
-        end += 1
+    else:
+        first, end = pipelines.band_limits(filters)
     x = _as_autocast_has_it(arrays, x)
     bands = pipelines.band_spectrogram(x, window, filters, first, end, hop, int(bool(log)))
     return arrays.moveaxis(bands, -1, -2)

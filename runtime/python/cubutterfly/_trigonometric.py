@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 from cubutterfly import _arguments, pipelines
@@ -17,6 +18,8 @@ _Integers = int | Sequence[int] | None
 _INVERSE_TYPE = {1: 1, 2: 3, 3: 2, 4: 4}
 # By the type, the size up to which one plan takes both axes of a plane. It loads each value twice.
 _MOST_PLANE_POINTS = {2: 1 << 8, 3: 1 << 18}
+# The largest plane whose rows take a matrix, in the block that has transformed its columns.
+_NARROW_ROWS, _NARROW_COLUMNS = 256, 16
 
 
 def dct(
@@ -185,10 +188,15 @@ def _of_reals(
         result = _of_reals(arrays, wide, kind, is_sine, steps, scale, edge)
         return arrays.cast(result, arrays.dtype("float16"))
     left, plane = dict(steps), (x.ndim - 2, x.ndim - 1)
-    is_plane = all(left.get(axis) == x.shape[axis] for axis in plane)
-    if is_plane and not is_sine and math.prod(x.shape[-2:]) <= _MOST_PLANE_POINTS.get(kind, -1):
-        x = (pipelines.dct_2_plane if kind == 2 else pipelines.dct_3_plane)(x, scale, edge)
-        left, scale = {axis: n for axis, n in left.items() if axis not in plane}, 1.0
+    if kind in (2, 3) and not is_sine and all(left.get(axis) == x.shape[axis] for axis in plane):
+        (m, n), whole = x.shape[-2:], None
+        if m <= _NARROW_ROWS and n <= _NARROW_COLUMNS:
+            whole = partial(pipelines.dct_narrow_plane, third=int(kind == 3))
+        elif m * n <= _MOST_PLANE_POINTS[kind]:
+            whole = partial(pipelines.dct_2_plane if kind == 2 else pipelines.dct_3_plane)
+        if whole is not None:
+            x = whole(x, scale=scale, edge=edge)
+            left, scale = {axis: n for axis, n in left.items() if axis not in plane}, 1.0
     for axis in sorted(left, reverse=True):
         before, after, n = tuple(x.shape[:axis]), tuple(x.shape[axis + 1 :]), left[axis]
         columns = arrays.namespace.reshape(x, (*before, x.shape[axis], math.prod(after)))

@@ -107,8 +107,8 @@ DEVICE Bits<Bytes> load_global(const void* address) {
 }
 
 template <int Bytes>
-DEVICE Bits<Bytes> load_unchanging(const void* address) {
-  return load_global<Cache::kNormal, Bytes>(address);
+DEVICE Bits<Bytes> load_unchanging(const void* address, u32 wanted) {
+  return wanted ? load_global<Cache::kNormal, Bytes>(address) : Bits<Bytes>{};
 }
 
 template <Cache Policy, int Bytes>
@@ -116,6 +116,14 @@ DEVICE void store_global(void* address, Bits<Bytes> bits) {
   gpusim::require(gpusim::aligned(address, Bytes), "a store to global memory is misaligned");
   *static_cast<Bits<Bytes>*>(address) = bits;
 }
+
+template <bool Streaming, int Bytes>
+DEVICE void store_if(u32 wanted, void* address, Bits<Bytes> bits) {
+  if (wanted) store_global<Cache::kNormal, Bytes>(address, bits);
+}
+
+// As wrong as the hardware's may be.
+DEVICE float rough_reciprocal(float value) { return bit_cast<float>(bit_cast<u32>(1 / value) ^ 1); }
 
 DEVICE float multiply_add(float a, float b, float c) { return static_cast<double>(a) * b + c; }
 DEVICE double multiply_add(double a, double b, double c) { return __builtin_fma(a, b, c); }
@@ -129,10 +137,9 @@ DEVICE u32 reverse_bits(u32 value) {
   return __builtin_bswap32(value);
 }
 
-template <class Number>
-DEVICE auto on_circle(Number turns) {
+DEVICE auto on_circle(double turns) {
   struct {
-    Number x, y;
+    double x, y;
   } point;
   point.x = __builtin_cosl(6.283185307179586476925286766559L * turns);
   point.y = __builtin_sinl(6.283185307179586476925286766559L * turns);
@@ -149,7 +156,9 @@ DEVICE i32 round_to_integer(double value) {
   return __builtin_rint(value < -0x1p31 ? -0x1p31 : value > 0x1p31 - 1 ? 0x1p31 - 1 : value);
 }
 
-DEVICE u8 pack_e4m3(float value) { return round_to_e4m3(value); }
+DEVICE u16 pack_e4m3(float low, float high) {
+  return round_to_e4m3(low) | round_to_e4m3(high) << 8;
+}
 
 class Carry {
  public:

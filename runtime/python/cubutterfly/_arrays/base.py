@@ -98,6 +98,11 @@ class Arrays(Memory):
             return None
         return np.array(x.tolist())
 
+    def promised_values(self, x: Any) -> Callable[[], Any]:
+        """Gives `known_values` when called, and does not wait for what was enqueued in between."""
+        values = self.known_values(x)
+        return lambda: values
+
     def moveaxis(self, x: Any, source: int | Shape, destination: int | Shape) -> Any:
         return self.namespace.moveaxis(x, source, destination)
 

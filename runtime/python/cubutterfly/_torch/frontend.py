@@ -1,5 +1,6 @@
 """What PyTorch adds to a call: derivatives, tracers, autocast, and a scale that is a tensor."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -79,6 +80,18 @@ class TorchArrays(Tensors):
 
     def known_values(self, x: Any) -> Any:
         return super().known_values(x) if hooks.is_direct(x) else None
+
+    def promised_values(self, x: Any) -> Callable[[], Any]:
+        if not (hooks.is_direct(x) and x.is_cuda) or torch.cuda.is_current_stream_capturing():
+            return super().promised_values(x)
+        copy, copied = x.detach().to("cpu", non_blocking=True), torch.Event(x.device)
+        copied.record(torch.cuda.current_stream(x.device))
+
+        def values() -> Any:
+            copied.synchronize()
+            return copy.to(torch.promote_types(x.dtype, torch.float64)).numpy(force=True)
+
+        return values
 
     def can_guard(self, *arrays: Any) -> bool:
         # Where gradients are off, a filter's spectra do not show that it needs one.
