@@ -29,6 +29,7 @@ Rounds cyclic_rounds(const std::vector<u32>& radices, u32 length, bool inverse, 
 
 // In a lane that is a row, runs of half a line were measured to cost less than a staging round.
 constexpr u32 kLeastRowRunBytes = kLineBytes / 2;
+constexpr u32 kLanesOfWideRows = 4;  // that neighbouring threads take, and that share twiddles
 
 // The same rounds in place. A short row's largest radix goes to its bit-reversed end, which
 // lengthens the runs at the other.
@@ -209,6 +210,7 @@ bool plan_rounds(const Design& design, Pass& pass) {
   Phase& phase = pass.phase;
   Rounds rounds = computing_rounds(design, pass);
   const bool rader = pass.axis.method == Method::kRader;
+  const bool is_wide = design.value_bytes() >= kPieceBytes;
 
   // An end whose butterflies would touch memory in short runs gets a round that only moves values.
   std::array<bool, 2> staged{};
@@ -224,7 +226,6 @@ bool plan_rounds(const Design& design, Pass& pass) {
                       contiguity.columns <= phase.lanes && run < design.run_values();
     if (short_runs && pass.order == (end == 0 ? Order::kFromReversed : Order::kToReversed)) {
       // Wide values are whole pieces already, and their arithmetic hides the rest.
-      const bool is_wide = design.value_bytes() >= kPieceBytes;
       access.by_warp =
           global && !is_wide && contiguity.columns == 1 && suits_warps(design, pass, round, end);
       short_runs = !is_wide && !access.by_warp;
@@ -236,6 +237,10 @@ bool plan_rounds(const Design& design, Pass& pass) {
                   access.reversed_rows ||
                   (rader && (!plain || (global && contiguity.columns == 1)));
     columns[end] = global ? columns_for(contiguity, phase.lanes) : 0;
+  }
+  // Neighbours along such a row each need another twiddle, and wide ones would fill L1's bandwidth.
+  if (is_wide && pass.order == Order::kFromReversed && !staged[0] && !staged[1]) {
+    std::ranges::replace(columns, 1u, std::gcd(phase.lanes, kLanesOfWideRows));
   }
   phase.output.in_pieces = columns[1] == 1 && leaves_pieces(design, pass, rounds.back());
   if (phase.output.in_pieces || pairs_images(design, pass, rounds)) staged[1] = false;
