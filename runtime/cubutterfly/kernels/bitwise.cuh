@@ -87,13 +87,12 @@ struct Bitwise {
   }
 
  private:
-  // Summed one row at a time, where each is stored, the rows would need every group's sums at once.
   template <bool Transposed, u32 Order>
   static DEVICE void multiply_by_paley(Value (&values)[Order], u32 e) {
     Number rows[Order];
     add_groups<Transposed, 0>(values, e, rows);
 #pragma unroll
-    for (u32 row = 0; row < Order; ++row) values[row].part[e] = settled(rows[row]);
+    for (u32 row = 0; row < Order; ++row) values[row].part[e] = rows[row];
   }
 
   // Four inputs have only eight signed sums up to negation, and all the rows share them. This

@@ -28,17 +28,6 @@ DEVICE T* opaque(T* address) {
   return address;
 }
 
-// Has a value worked out here. A compiler would else move its steps to a branch that uses it.
-DEVICE float settled(float value) {
-  asm volatile("" : "+f"(value));
-  return value;
-}
-
-DEVICE double settled(double value) {
-  asm volatile("" : "+d"(value));
-  return value;
-}
-
 // A kernel may be launched while the one before it still runs, and so must start with this.
 DEVICE void follow_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900

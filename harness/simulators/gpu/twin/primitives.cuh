@@ -54,9 +54,6 @@ DEVICE T* opaque(T* address) {
   return address;
 }
 
-DEVICE float settled(float value) { return value; }
-DEVICE double settled(double value) { return value; }
-
 // Launches never overlap here, and there is no L2.
 DEVICE void follow_earlier_kernels() {}
 DEVICE void prefetch_to_l2(const char*, u32) {}
