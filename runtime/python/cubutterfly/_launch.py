@@ -1,5 +1,7 @@
 """Launches a plan: on the array library's stream, or through copies for host memory."""
 
+from __future__ import annotations  # or each new closure would work its annotations out
+
 import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -43,7 +45,7 @@ def launcher(
         if device is not None or _availability.is_available():
             raise
         return None
-    if is_staged(arrays, device):
+    if device is None and is_staged(arrays, device):
         return Bound(_staged(arrays, plan, enqueue, results), (plan,))
     return Bound(_on_stream(arrays, device, plan, find_plan, enqueue), (plan,))
 

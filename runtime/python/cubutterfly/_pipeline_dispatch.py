@@ -111,7 +111,7 @@ def _remember_any_rows(
     )
 
     def shortcut(inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
-        shape = inputs[0].shape
+        shape = tuple(inputs[0].shape)  # PyTorch's own kind is slow to slice
         if shape[merged:] != entry or math.prod(rows := shape[:merged]) < 2:
             return None
         if not _pass(guards, inputs) or not (bound := running.on_gpu(arrays, job, rows)):

@@ -1,5 +1,7 @@
 """Runs a pipeline on arrays whose memory holds their values."""
 
+from __future__ import annotations  # or each new closure would work its annotations out
+
 import math
 from collections.abc import Sequence
 from functools import partial
@@ -32,7 +34,7 @@ def bind(
 
 
 def on_gpu(arrays: Memory, job: Job, rows: Shape) -> Bound | None:
-    makers = [arrays.allocator((*rows, *shape), dtype, False) for shape, dtype in job.results]
+    makers = [arrays.allocator(rows + shape, dtype, False) for shape, dtype in job.results]
     if job.is_empty:
         return Bound(lambda inputs, _, out=None: out or [make(inputs[0]) for make in makers])
     count = math.prod(rows)
