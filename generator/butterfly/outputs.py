@@ -10,6 +10,7 @@ from opwright.generator.butterfly.kernels import render_kernels
 from opwright.generator.butterfly.ops import DIRECTIONS, ButterflyOp
 from opwright.generator.butterfly.paley import Matrix
 from opwright.generator.butterfly.python_api import functions
+from opwright.generator.butterfly.selection import Alias
 from opwright.generator.butterfly.steps import StepExpander
 from opwright.generator.butterfly.storage import Storage
 from opwright.generator.butterfly.variants import Variant
@@ -35,6 +36,7 @@ def render_all(catalog: Catalog) -> Iterator[File]:
         "ops": {op.name: _op_entry(op, matrix_tables.fallbacks(op, named)) for op in ops},
         "storage": {storage.name: storage.model_dump() for storage in storages},
         "variants": {variant.name: variant.model_dump() for variant in variants},
+        "aliases": [each for alias in catalog.of(Alias) for each in alias.ids],
         "devices": {
             gpu.name: gpu.model_dump(exclude={"winners"}) for gpu in catalog.of(GpuProfile)
         },

@@ -66,11 +66,12 @@ Plan::Plan(const Handle& handle, const Descriptor& descriptor)
     : pipeline_(pipeline_of(descriptor, true)),
       workload_(pipeline_ ? pipeline_->workload() : check_workload(descriptor)),
       batch_(pipeline_ ? pipeline_->binding().first_batch : first_batch_of(descriptor)) {
-  if (descriptor.policy == CUBUTTERFLY_ALGORITHM_EXPLICIT) {
-    require(is_known_algorithm(descriptor.algorithm), "no algorithm has the ID ",
-            descriptor.algorithm, "; cubutterflyListAlgorithms gives those of a workload");
-  }
   const cuda::Target target = current_target(descriptor);
+  if (descriptor.policy == CUBUTTERFLY_ALGORITHM_EXPLICIT &&
+      !is_known_algorithm(descriptor.algorithm)) {
+    reject("no algorithm has the ID ", descriptor.algorithm,
+           "; these serve this workload: ", join(Candidates(workload_, target).ids(), ", "));
+  }
   const cuda::SetupScope scope(target.context);
   // A local until nothing can fail, so that it is always freed in its context.
   Selection selection = select(handle, pipeline_ ? pipeline_->descriptor() : descriptor,

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
+
+import numpy as np
 
 from cubutterfly import _availability, _limbs, _types
 from cubutterfly._cache import PlanCache
@@ -28,6 +30,7 @@ def run(arrays: Memory, request: Request, x: Any, spectra: Any, out: Any, cache:
     if arrays.device(out) != job.device:
         raise ValueError("`out` and the input are on different devices")
     arrays.prepare_output(out)
+    check_apart(arrays, out)
     if job.is_direct and rows.size and (target := _target(arrays, job, x, spectra, out)):
         return bind(arrays, request, x, spectra, cache, target).run(x, spectra, request.scale, out)
     arrays.assign(out, run(arrays, request, x, spectra, None, cache))
@@ -85,6 +88,20 @@ def check_output(arrays: Memory, request: Request, shape: Shape, dtype: str, out
     if tuple(out.shape) != shape:
         raise ValueError(f"`out` has the shape {tuple(out.shape)}, not {shape}")
     _types.check_output(request, dtype, arrays.dtype_name(out.dtype))
+
+
+def check_apart(arrays: Memory, out: Any) -> None:
+    """Raises if two elements of `out` have the same memory."""
+    if arrays.is_packed(out) or not arrays.is_addressable(out) or 0 in out.shape:
+        return
+    shape, strides = tuple(out.shape), arrays.strides(out)
+    if is_nested(shape, strides):
+        return
+    low, high = reach(shape, strides)
+    places = (np.arange(size) * stride for size, stride in zip(shape, strides, strict=True))
+    count = math.prod(shape)
+    if high - low < count or np.unique(reduce(np.add.outer, places)).size < count:
+        raise ValueError(f"`out` overlaps itself: it has the shape {shape} and strides {strides}")
 
 
 def bind(

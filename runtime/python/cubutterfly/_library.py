@@ -1,6 +1,8 @@
 """libcubutterfly's plans, through its C API."""
 
+import json
 import os
+import re
 import weakref
 from contextlib import suppress
 from functools import cache
@@ -111,6 +113,16 @@ def check_pipeline(workload: PipelineWorkload) -> None:
     descriptor = _new_descriptor()
     _describe_pipeline(descriptor, workload)
     _call("CheckPipeline", descriptor)
+
+
+def check_algorithm(given: str | None) -> None:
+    """For work that no GPU plans. An ID is ignored there, but one that names nothing is a fault."""
+    if given not in (None, "measure"):
+        manifest = json.loads((paths.GENERATED / "manifest" / "cubutterfly.json").read_bytes())
+        if {*manifest["variants"], *manifest["aliases"]}.isdisjoint(
+            [given, *re.split(r"[][+:,]", str(given))]
+        ):
+            raise ValueError(f"no algorithm has the ID {given}")
 
 
 def _begin() -> tuple[Any, Any]:

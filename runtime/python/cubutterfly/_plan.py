@@ -6,9 +6,10 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from cubutterfly import _arguments, _convolution, _dispatch
+from cubutterfly._arrays.base import Arrays
 from cubutterfly._cache import PlanCache
 from cubutterfly._libraries import is_compiling, library_of
-from cubutterfly._library import Tuning
+from cubutterfly._library import Tuning, check_algorithm
 
 
 class Plan:
@@ -42,7 +43,7 @@ class Plan:
         arrays = library_of(like)
         like = arrays.adopt(request, like)
         self._library, self._signature = arrays.namespace.__name__, arrays.signature(like)
-        self._spectra = None
+        self._described, self._spectra = _describe(arrays, like), None
         if b is not None:
             _dispatch.check_same_library(arrays, b, "the filter")
             request = request.with_moduli_from_end(like.ndim)
@@ -54,6 +55,8 @@ class Plan:
         self._request, self._tuning = request, Tuning(algorithm, tuning_cache)
         self._cache: PlanCache | None = self._new_cache()
         plans = arrays.bind(arrays.adjusted(request, like), like, self._spectra, self._cache).plans
+        if not plans:
+            check_algorithm(algorithm)
         self._algorithms = tuple(plan.algorithm for plan in plans)
         self._workspace_bytes = max((plan.workspace_bytes for plan in plans), default=0)
 
@@ -78,7 +81,7 @@ class Plan:
             _dispatch.check_output(arrays, out)
         x = arrays.adopt(request, a)
         if arrays.signature(x) != self._signature:
-            raise ValueError(f"the plan takes {self._signature}, not {arrays.signature(x)}")
+            raise ValueError(f"the plan takes {self._described}, not {_describe(arrays, x)}")
         request = arrays.adjusted(request, x)
         result = arrays.apply(request, x, spectra, out, cache)
         if is_plain and x is a and out is None:
@@ -134,3 +137,11 @@ class Plan:
         if self._cache is None:
             raise ValueError("the plan is closed")
         return self._cache
+
+
+def _describe(arrays: Arrays, x: Any) -> str:
+    kind = f"{arrays.dtype_name(x.dtype)} of the shape {tuple(x.shape)}"
+    if arrays.is_traced:
+        return kind
+    place = "the host" if (device := arrays.device(x)) is None else f"GPU {device}"
+    return f"{kind} with the strides {tuple(arrays.strides(x))}, on {place}"

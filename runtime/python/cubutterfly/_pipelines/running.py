@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cubutterfly._launch import Bound, launcher
+from cubutterfly._library import check_algorithm
 from cubutterfly._memory import Memory
 from cubutterfly._pipelines.call import Call
 from cubutterfly._pipelines.job import Job, find_job
@@ -29,8 +30,10 @@ def bind(
         run, plans = bind(arrays, text, copied(inputs), sizes, algorithm)
         return Bound(lambda inputs, scalars: run(copied(inputs), scalars), plans)
     job, rows = find_job(arrays, text, inputs, tuple(sizes), algorithm)
-    bound = on_gpu(arrays, job, rows)
-    return bound or Bound(partial(_on_cpu, arrays, Call(text, arrays, inputs, sizes)))
+    if bound := on_gpu(arrays, job, rows):
+        return bound
+    check_algorithm(algorithm)
+    return Bound(partial(_on_cpu, arrays, Call(text, arrays, inputs, sizes)))
 
 
 def on_gpu(arrays: Memory, job: Job, rows: Shape) -> Bound | None:

@@ -69,6 +69,8 @@ class TorchArrays(Tensors):
         _execution.check_output(self, request, tuple(result.shape), dtype, out)
         if out.device != device:
             raise ValueError("`out` and the input are on different devices")
+        if not is_dynamo_compiling():
+            _execution.check_apart(self, out)
         return out.copy_(result)
 
     def bind(self, request: Request, x: Any, spectra: Any, cache: PlanCache) -> Bound:

@@ -135,3 +135,18 @@ def test_threads_share_a_cache_that_keeps_evicting(mutable_library, cache):
 def test_functions_pickle_by_their_public_names():
     assert b"generated" not in pickle.dumps(cubutterfly.fft)
     assert pickle.loads(pickle.dumps(cubutterfly.fft)) is cubutterfly.fft
+
+
+def test_errors_name_what_is_wrong(path, random, assert_close):
+    x = random(2, 4)
+    memory = np.empty(16, np.complex64)
+    with pytest.raises(ValueError, match="`out` overlaps itself"):
+        cubutterfly.fft(x, out=np.lib.stride_tricks.as_strided(memory, (2, 4), (32, 16)))
+    woven = np.lib.stride_tricks.as_strided(memory, (2, 4), (24, 16))
+    assert_close(cubutterfly.fft(x, out=woven), np.fft.fft(x))
+    listed = "; these serve this workload: .*tile" * (path == "gpu")
+    with pytest.raises(ValueError, match=f"no algorithm has the ID nonsense{listed}"):
+        cubutterfly.Plan(cubutterfly.fft, x, algorithm="nonsense")
+    plan = cubutterfly.Plan(cubutterfly.fft, x, algorithm="tile-8k-r40")
+    with pytest.raises(ValueError, match=r"takes complex64 of the shape \(2, 4\) with the strides"):
+        plan(x[:1])
