@@ -5,7 +5,6 @@ import json
 import shutil
 import sys
 
-import compile_once
 import numpy as np
 import pytest
 
@@ -23,6 +22,8 @@ def pytest_collection_modifyitems(items):
 @pytest.fixture(scope="session")
 def quick_builds(tmp_path_factory):
     """Variables under which CMake compiles only what `make build` has not, and unoptimised."""
+    import compile_once  # here, as NumPy's and SciPy's suites load this file without tests/support
+
     cache = tmp_path_factory.mktemp("objects")
     if (database := paths.SOURCE / "build" / "compile_commands.json").exists():
         compile_once.adopt(json.loads(database.read_bytes()), cache)
