@@ -34,6 +34,7 @@ _CROWD_FEATURES = ("in place", "crop", "convolution", "three moduli")
 _CORNERS = (
     ("trail", "direct", (625, 15), ()),  # packed rows in a last, partial tile
     ("bands", "direct", (105, 40), ()),  # a band that its blocks share unevenly
+    ("bands", "direct", (600,), ("inner batch",)),  # and one that is read as rows
     ("trail", "rader", (67, 20), ("inverse",)),  # columns permuted in global memory, and scaled
     ("cluster", "rader", (67, 71), ()),  # and permuted in the handoff
     ("cluster", "direct", (10206,), ()),  # if real, folded with no bin halfway

@@ -17,20 +17,30 @@ bool can_add_idle_columns(const Design& design, const Pass& pass) {
          columns.count >= kLeastBandsForIdleColumns * design.run_values();
 }
 
+// Whether that end runs along another dimension than the axis. If so, that one comes first.
+bool lead_with_columns(Pass& pass, int end) {
+  std::vector<Dimension> dimensions = pass.dimensions;
+  const auto distance = [&](const Dimension& dimension) {
+    return nearness(dimension.count == 1 ? 0 : pass.distance(dimension, end));
+  };
+  std::ranges::stable_sort(dimensions.begin(), dimensions.end() - 1, {}, distance);
+  const bool has_columns =
+      dimensions.size() > 1 && distance(dimensions.front()) < nearness(pass.spacing(end));
+  if (has_columns || end == 0) pass.dimensions = std::move(dimensions);
+  return has_columns;
+}
+
 // Decimation in time, as between any two passes.
 bool split(Design& design, Pass whole, std::vector<Pass>& passes) {
-  std::vector<Dimension>& dimensions = whole.dimensions;
-  const auto input_nearness = [&](const Dimension& dimension) {
-    return nearness(dimension.count == 1 ? 0 : whole.distance(dimension, 0));
-  };
-  std::ranges::stable_sort(dimensions.begin(), dimensions.end() - 1, {}, input_nearness);
-  const bool reads_columns =
-      dimensions.size() > 1 && input_nearness(dimensions.front()) < nearness(whole.spacing(0));
-  if (!reads_columns && whole.length <= design.most_values()) return false;
-  const u32 overlap = reads_columns && can_add_idle_columns(design, whole)
+  const bool reads_columns = lead_with_columns(whole, 0);
+  const bool transposes =
+      !reads_columns && whole.opens && whole.closes && lead_with_columns(whole, 1);
+  const bool has_columns = reads_columns || transposes;
+  if (!has_columns && whole.length <= design.most_values()) return false;
+  const u32 overlap = has_columns && can_add_idle_columns(design, whole)
                           ? choose_overlap(design, whole, whole, design.run_values())
                           : 0;
-  const Dimension columns = reads_columns ? take_columns(design, whole, overlap) : Dimension{};
+  const Dimension columns = has_columns ? take_columns(design, whole, overlap) : Dimension{};
   const u32 high = choose_handover(design, whole.length, columns.count);
   if (high == 0) return false;
   const u32 low = whole.length / high;
@@ -39,8 +49,9 @@ bool split(Design& design, Pass whole, std::vector<Pass>& passes) {
   first.length = high;
   first.closes = second.opens = false;
   first.band = Band{.columns = static_cast<u32>(columns.count),
-                    .interleaved = reads_columns && nearness(whole.distance(columns, 1)) <
-                                                        nearness(whole.spacing(1))};
+                    .interleaved = has_columns && nearness(whole.distance(columns, 1)) <
+                                                      nearness(whole.spacing(1))};
+  first.crossed = transposes && columns.count > 1;
   first.phase.input.step *= low;
   first.phase.output = second.phase.input = {};
   first.dimensions.insert(first.dimensions.begin(),

@@ -12,9 +12,13 @@ constexpr u64 kRoomyPercentOfL2 = 60;
 constexpr u64 kTrailingRowsInL2 = 12, kSpectraInL2 = 3;
 constexpr u64 kDiscardedRowsInL2 = 25;  // shorter ones gain nothing by it
 
-// Whether each tile reads whole rows, and the next one goes on where it ends.
+// Whether each tile or band reads whole rows, and the next one goes on where it ends.
 bool reads_in_order(const Design& design, const KernelDesign& kernel) {
   const Pass& pass = kernel.passes.front();
+  if (pass.band && pass.crossed) {
+    return pass.position_stride(0) == 1 &&
+           magnitude(pass.distance(pass.dimensions[0], 0)) == pass.axis.length;
+  }
   if (kernel.grid != Grid::kTile || pass.spacing(0) != design.elements) return false;
   i64 reach = pass.from.batch_stride() / static_cast<i64>(pass.lanes_per_batch());
   for (const Dimension& dimension : pass.dimensions) {

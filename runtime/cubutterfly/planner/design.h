@@ -69,10 +69,11 @@ struct Axis {
   View from{}, to{};
   u32 input_limit = 0, output_limit = 0;
 
-  // No other axis is nearer in its input.
-  bool runs_along_rows() const {
+  // No other axis is nearer in its input (0), or its output (1).
+  bool runs_along_rows(int end = 0) const {
+    const std::vector<i64>& strides = (end == 0 ? from : to).strides;
     for (u32 other = 1; other < counts.size(); ++other) {
-      if (counts[other] > 1 && nearness(from.strides[other]) < nearness(from.strides[index])) {
+      if (counts[other] > 1 && nearness(strides[other]) < nearness(strides[index])) {
         return false;
       }
     }

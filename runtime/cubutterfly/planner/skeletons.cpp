@@ -130,9 +130,9 @@ Digits digits_for_passes(Design& design, const Axis& axis, bool several) {
 // Columns that a cluster can hold need only one pass.
 Digits digits_for_bands(Design& design, const Axis& axis, bool several) {
   const u64 room = u64{design.device.max_cluster} * design.most_values() / 2;
-  return two_passes(
-      design, axis,
-      several || (!axis.runs_along_rows() && axis.size * design.run_values() <= room));
+  const bool has_columns = !axis.runs_along_rows(0) || !axis.runs_along_rows(1);
+  return two_passes(design, axis,
+                    several || (has_columns && axis.size * design.run_values() <= room));
 }
 
 // The last digit takes as much as keeps a group of the first two well inside L2.
