@@ -39,7 +39,8 @@ class Selector {
              "; these are: ", join(candidates_.ids(), ", "));
     }
     auto selection = build_first(meant, CUBUTTERFLY_SELECTION_EXPLICIT, "the caller named " + id);
-    require(selection.has_value(), device_.name, " cannot place the kernels of ", id);
+    require(selection.has_value(), device_.name, " cannot place the kernels of ", id,
+            ": it has no room for their blocks or clusters, so take another algorithm");
     return std::move(*selection);
   }
 
