@@ -81,9 +81,11 @@ DEVICE void fill_in_tile(u32 first_unit, u32 units, Fill fill) {
   sync_block();
   for (u32 place = thread_index(); place / 32 * 32 < Units * Items * Members; place += Threads) {
     const u32 unit = place / (Items * Members), member = place % Members;
-    if (Members == 1 && unit >= units) break;
-    const u32 slot = Units > 1 && unit < units ? unit : 0;
-    fill(first_unit + slot, slot, place / Members % Items, member, unit < units && member == 0);
+    const bool is_present = Units == 1 ? place < Items * Members : unit < units;
+    if (Members == 1 && !is_present) break;
+    const u32 slot = Units > 1 && is_present ? unit : 0;
+    const u32 item = Units * Members == 1 ? place : place / Members % Items;
+    fill(first_unit + slot, slot, item, member, is_present && member == 0);
   }
 }
 

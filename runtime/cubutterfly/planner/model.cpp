@@ -85,16 +85,23 @@ double waves_of(const Weights& w, double blocks_a_place) {
 
 // The weights are of kernels that mostly wait for memory. Formulas leave a kernel bound by its own
 // multiprocessor instead: by the load-store pipe, or by the share of the issue slots that its warps
-// can fill. In profiles that share runs from 55% with 16 warps to 78% with 48.
+// can fill. These constants were chosen to rank timed variants of the built-in pipelines.
 double formula_time(const Design& design, const KernelDesign& kernel, const Demand& total) {
-  constexpr double kCycle = 0.55, kSchedulers = 4, kPipeShare = 0.9;
-  constexpr double kWarpsForHalf = 11, kLoneBlockStalls = 0.4;  // a block's warps wait together
+  constexpr double kCycle = 0.55, kSchedulers = 4;
+  constexpr double kLoneBlockStalls = 0.8;  // a block's warps wait together
+  constexpr double kTrailStalls = 0.5;      // for tickets and for earlier phases
+  constexpr u32 kUsefulWarps = 40, kUsefulInBlock = 16;
   if (!design.workload.ends) return 0;
-  const double warps = kernel.threads / kWarp * kernel.resident;
-  const double stalls = kWarpsForHalf / warps + kLoneBlockStalls / kernel.resident;
+  // An FFT's warps also wait for twiddles, whose loads the weights count at more than their size.
+  const double warps_for_half = design.algebra.has_roots ? 20 : 6;
+  const double wavefront = design.algebra.has_roots ? 0.67 : 1.2;
+  const double warps =
+      std::min(kUsefulWarps, std::min(kUsefulInBlock, kernel.threads / kWarp) * kernel.resident);
+  const double stalls = warps_for_half / warps + kLoneBlockStalls / std::max(2u, kernel.resident) +
+                        kTrailStalls * (kernel.grid == Grid::kTrail);
   const double issue = total.instructions / kSchedulers * (1 + stalls);
   return kCycle *
-         soft_maximum({issue, total.wavefronts / kPipeShare}, weights_of(design.device).sharpness);
+         soft_maximum({issue, wavefront * total.wavefronts}, weights_of(design.device).sharpness);
 }
 
 double kernel_time(const Design& design, const KernelDesign& kernel) {

@@ -106,7 +106,9 @@ Traffic traffic_of(const Design& design, const Pass& pass, int end) {
 
   // Threads walk the columns, then the butterflies, then the lanes that are left.
   const double columns = std::min({round.columns, phase.lanes, kWarp});
-  const double butterflies = std::min<double>(kWarp / columns, round.butterflies);
+  const bool is_halved = end == 1 && pass.pairs_images();
+  const double butterflies = std::min<double>(kWarp / columns, round.butterflies >> is_halved);
+  if (is_halved) request.shift(spacing);
   const double adjacent = std::min<double>(butterflies, span);
   request.add_lanes(pass, end, std::min<double>(phase.lanes, kWarp / butterflies));
   request.add(adjacent, span, spacing);

@@ -3,6 +3,7 @@
 Frames lie one after another in memory, and a result is a view with its bins or bands first.
 """
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -182,11 +183,18 @@ def _check_overlaps(window: Any, hop: int, frames: int, start: int, end: int) ->
     """The weights repeat between the two ends, so a few frames show them all."""
     n = len(window)
     kept = min(frames, 2 * (n // hop) + 4)
-    places = (hop * np.arange(kept)[:, None] + np.arange(n)).ravel()
-    squares = np.tile(window * window, kept)
-    weights = np.hypot(np.bincount(places, squares.real), np.bincount(places, squares.imag))
     end = max(end - (frames - kept) * hop, min(end, n + hop))
-    if weights[start:end].min(initial=np.inf) < _LEAST_ENVELOPE:
+    if _least_weight(window.tobytes(), window.dtype, hop, kept, start, end) < _LEAST_ENVELOPE:
         raise ValueError(
             "the window's overlaps leave a sample with no weight, so it has no inverse"
         )
+
+
+@lru_cache(maxsize=8)
+def _least_weight(stored: bytes, dtype: Any, hop: int, frames: int, start: int, end: int) -> float:
+    """This can take longer than the kernel, and a program has few windows."""
+    window = np.frombuffer(stored, dtype)
+    places = (hop * np.arange(frames)[:, None] + np.arange(len(window))).ravel()
+    squares = np.tile(window * window, frames)
+    weights = np.hypot(np.bincount(places, squares.real), np.bincount(places, squares.imag))
+    return float(weights[start:end].min(initial=np.inf))
