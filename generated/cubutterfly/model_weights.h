@@ -98,8 +98,8 @@ struct Weights {
   double three_phase_misses;
   double lag_misses;
   double miss_steepness;
-  double ring_misses;
-  double discarded_ring_misses;
+  double slot_misses;
+  double discarded_slot_misses;
   double second_read;
   double crowded_second_read;
   double warm_share;

@@ -41,7 +41,7 @@ _CORNERS = (
     ("trail", "direct", (8192,), ()),  # and with one
     ("tile", "direct", (12, 15), ("inverse",)),  # bins rebuilt in the handoff
     ("cluster", "direct", (96, 128), ("inverse",)),
-    ("trail", "direct", (512, 512), ("inverse",)),  # a ring of padded rows
+    ("trail", "direct", (512, 512), ("inverse",)),  # slots of padded rows
     ("tile", "bluestein", (107,), ("inverse",)),  # half a spectrum that stands for the whole
     ("straddle", "direct", (12, 24, 20), ()),  # if real, bands that run on from row to row
     ("straddle", "direct", (12, 24, 20), ("inverse",)),
@@ -242,7 +242,7 @@ def corners(scope: Scope) -> Iterator[Candidates]:
                 yield dealer.deal([shape], wanted, family)
         if op.real_signal and (family := families.get(("trail", "direct"))):
             widest = max(op.types, key=lambda element: element.bytes)
-            for chosen in (["inverse"], ["inverse", "offset"]):  # a ring is discarded if aligned
+            for chosen in (["inverse"], ["inverse", "offset"]):  # a slot is discarded if aligned
                 yield dealer.deal([(512, 512)], chosen, family, element=widest)
 
 

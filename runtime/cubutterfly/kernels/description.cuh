@@ -136,8 +136,8 @@ PORTABLE constexpr bool rebuilds_bins(Format format) {
 struct Access {
   Format format = Format::kPlain;
   Cache cache = Cache::kNormal;
-  bool dense = false;  // a round of radix 1 finds the whole tile in one piece, in its own order
-  bool ring = false;   // the batch digit is replaced by a slot of scratch rows
+  bool dense = false;     // a round of radix 1 finds the whole tile in one piece, in its own order
+  bool in_slots = false;  // the batch digit is replaced by a slot of scratch rows
   u32 discarded_lines = 0;  // that a tile is the last to read, and L2 need not write back
   i64 stride = 1;           // between positions, in values
   u32 step = 1;             // the positions between a lane's values, which may be vectors
@@ -318,7 +318,7 @@ struct Arguments {
   Prime prime;
   Cycle primes, filters;
   Prefetch prefetch;
-  u32 groups, lag, ring;  // of a trailing launch. Otherwise the groups are the batch
-  u32 prime_run;          // if not 0, that many of its groups share each prime, and go in a row
+  u32 groups, lag, slots;  // of a trailing launch. Otherwise the groups are the batch
+  u32 prime_run;           // if not 0, that many of its groups share each prime, and go in a row
   PhaseArguments phases[kMaxPhases];
 };

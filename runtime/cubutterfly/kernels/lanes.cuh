@@ -10,7 +10,7 @@ struct Tile {
   const Arguments& arguments;
   u32 group;
   u32 first_lane;  // within the group
-  u32 slot;        // of the scratch ring
+  u32 slot;        // of scratch memory, which groups take in rotation
 };
 
 struct Cursor {
@@ -72,9 +72,9 @@ DEVICE void add_digits(Lane& lane, const Tile& tile, u32 rest) {
     lane.filter += digit * kFilterStep;
     lane.prime += digit * kPrimeStep;
   }
-  lane.input.offset += (kBatch && kInput.ring ? tile.slot : digit) *
+  lane.input.offset += (kBatch && kInput.in_slots ? tile.slot : digit) *
                        constant_or<kInput.strides[D], D>(arguments.input.strides);
-  lane.output.offset += (kBatch && kOutput.ring ? tile.slot : digit) *
+  lane.output.offset += (kBatch && kOutput.in_slots ? tile.slot : digit) *
                         constant_or<kOutput.strides[D], D>(arguments.output.strides);
   lane.input.position += digit * kInputWeight;
   lane.output.position += digit * kOutputWeight;

@@ -13,7 +13,8 @@
 template <u32 Tiles, class... Phases>
 class Ticket {
   static constexpr u32 kPhases = sizeof...(Phases);
-  static constexpr bool kRing = ((Phases::kPhase.input.ring || Phases::kPhase.output.ring) || ...);
+  static constexpr bool kHasSlots =
+      ((Phases::kPhase.input.in_slots || Phases::kPhase.output.in_slots) || ...);
 
  public:
   DEVICE Ticket(const Arguments& arguments, u32 number) : arguments_(arguments), number_(number) {}
@@ -26,8 +27,8 @@ class Ticket {
   DEVICE const u32* needs() const {
     if (group() >= arguments_.groups) return nullptr;
     if (phase() > 0) return finished(group(), phase() - 1);
-    if (!kRing || group() < arguments_.ring) return nullptr;
-    return finished(group() - arguments_.ring, kPhases - 1);
+    if (!kHasSlots || group() < arguments_.slots) return nullptr;
+    return finished(group() - arguments_.slots, kPhases - 1);
   }
 
   // Runs the tile, and says whether there was one.
@@ -38,14 +39,14 @@ class Ticket {
       constexpr u32 kLanes = P::kPhase.lanes, kGroupLanes = P::kPhase.group_lanes;
       if (phase() != index++ || tile() % Tiles * kLanes >= kGroupLanes) return false;
       run_phases<P>(arguments_, in_memory<P>(), tile() % Tiles,
-                    kRing ? group() % arguments_.ring : 0, nearly_done);
+                    kHasSlots ? group() % arguments_.slots : 0, nearly_done);
       return true;
     };
     return group() < arguments_.groups && (attempt.template operator()<Phases>() || ...);
   }
 
   DEVICE bool is_awaited() const {
-    return group() < arguments_.groups && (kRing || phase() + 1 < kPhases);
+    return group() < arguments_.groups && (kHasSlots || phase() + 1 < kPhases);
   }
 
   DEVICE u32* counter() const { return finished(group(), phase()); }

@@ -24,7 +24,7 @@ View view_of(const Workload& workload, int end) {
   return view;
 }
 
-// A ring's slot holds one group, so the axes that count groups take no room in it.
+// A slot holds one group, so the axes that count groups take no room in it.
 View scratch_for(Design& design, std::vector<Run> runs) {
   const Workload& workload = design.workload;
   for (Run& run : std::span(runs).subspan(1, workload.group_axes)) run.count = 1;

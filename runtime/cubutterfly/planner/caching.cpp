@@ -121,11 +121,11 @@ Bands bands_of(const Design& design, const KernelDesign& kernel) {
           .ahead = static_cast<u32>(rows + kBandLeadBytes / kBandBytes)};
 }
 
-// The lines of a ring that a tile reads, if no other tile does and it will not rewrite them.
+// The lines of a slot that a tile reads, if no other tile does and it will not rewrite them.
 u32 discarded_lines(const Design& design, const Pass& pass) {
   const Phase& phase = pass.phase;
-  const bool rewrites = phase.output.ring && pass.to.area == pass.from.area;
-  if (!phase.input.ring || !pass.from.fixed || rewrites || design.workload.columns != 0 ||
+  const bool rewrites = phase.output.in_slots && pass.to.area == pass.from.area;
+  if (!phase.input.in_slots || !pass.from.fixed || rewrites || design.workload.columns != 0 ||
       phase.folded || phase.ragged || phase.input.reversed_bits != 0 || phase.round_count == 1 ||
       pass.axis.method == Method::kRader || kLineBytes % design.value_bytes() != 0) {
     return 0;

@@ -163,8 +163,8 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
   demand.wavefronts += w.line_touched * request.lines * bytes / kLineBytes;
   if (end == 1) {
     const bool discarded = kernel.passes.back().phase.input.discarded_lines != 0;
-    if (pass.access(end).ring) {
-      misses += (discarded ? w.discarded_ring_misses : w.ring_misses) * (1 - misses);
+    if (pass.access(end).in_slots) {
+      misses += (discarded ? w.discarded_slot_misses : w.slot_misses) * (1 - misses);
     }
     // Writing sectors in part costs more, and much less if the kernel has just read them.
     const Pass* reader = &pass;

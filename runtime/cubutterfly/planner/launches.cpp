@@ -23,7 +23,7 @@ struct Budget {
     }
     u64 scratch_bytes = 0;
     for (const u64 bytes : design.scratch_bytes) scratch_bytes += bytes;
-    if (scratch_bytes > 0 && !design.strategy.rings) {
+    if (scratch_bytes > 0 && !design.strategy.has_slots) {
       chunk = std::clamp<u64>(kMostScratchBytes / scratch_bytes, 1, chunk);
     } else if (first.cluster > 1) {
       const u64 inner = workload.transforms() / workload.batch().count;
@@ -47,7 +47,7 @@ struct Budget {
     slots = chunk = std::clamp<u64>(most_groups / kernel.groups, 1, chunk);
     const u64 groups = chunk * kernel.groups;
     lag = std::min(kernel.tiles + slack, groups * kernel.tiles);
-    if (design.strategy.rings) {
+    if (design.strategy.has_slots) {
       slots = std::min(groups, 1 + divide_up((phases - 1) * lag + slack, kernel.tiles));
     }
     counter_bytes = sizeof(u32) * (1 + groups * phases);
@@ -84,7 +84,7 @@ class Step {
     arguments_.filters = {0, static_cast<u32>(workload.batch().filter_step),
                           static_cast<u32>(workload.filters())};
     arguments_.lag = static_cast<u32>(budget.lag);
-    arguments_.ring = static_cast<u32>(budget.slots);
+    arguments_.slots = static_cast<u32>(budget.slots);
     if (!workload.input().programmed) {
       arguments_.prefetch = plan_prefetch(design, kernel);
     } else if (kernel.prefetches && budget.chunk == workload.batch().count) {

@@ -21,7 +21,7 @@ struct Strategy {
   bool fastest_last = false;     // the axes run from the slowest
   bool takes_two_turns = false;  // it can run two whole transforms along one axis
   bool spreads_rows = false;     // a row's two digits are shared out among a cluster's blocks
-  bool rings = false;            // its scratch memory is a ring of a few groups
+  bool has_slots = false;        // its scratch memory holds only the groups in flight
   bool there_and_back = false;   // it takes a convolution of several axes whole
   Sharers sharers = Sharers::kCluster;
 

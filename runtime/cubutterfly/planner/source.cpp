@@ -97,7 +97,7 @@ std::string spell(const Round& value) {
 }
 
 std::string spell(const Access& value) {
-  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(ring) MEMBER(discarded_lines)
+  return Members(value) MEMBER(format) MEMBER(cache) MEMBER(dense) MEMBER(in_slots) MEMBER(discarded_lines)
       MEMBER(stride) MEMBER(step) MEMBER(limit) MEMBER(odd_limit) MEMBER(bins) MEMBER(real_bins) MEMBER(column_stride) MEMBER(reversed_bits) MEMBER(reversed_rows) MEMBER(by_warp) MEMBER(admits)
       MEMBER(filtered) MEMBER(programmed) MEMBER(axis) MEMBER(in_pieces) MEMBER(chirp)
       MEMBER(strides) MEMBER(positions);

@@ -88,8 +88,8 @@ bool tile_trail(const Design& design, KernelDesign& kernel) {
     phase.ragged = phase.group_lanes % phase.lanes != 0;
     kernel.tiles = std::max<u32>(kernel.tiles, divide_up(phase.group_lanes, phase.lanes));
     for (const int end : kEnds) {
-      pass.access(end).ring = design.strategy.rings && !pass.is_handoff(end) &&
-                              pass.view(end).buffer == Buffer::kWorkspace;
+      pass.access(end).in_slots = design.strategy.has_slots && !pass.is_handoff(end) &&
+                                  pass.view(end).buffer == Buffer::kWorkspace;
     }
   }
   return true;
