@@ -57,6 +57,9 @@ def adjoint(
     The transform must be orthogonal, but for its scale; a real FFT `is_halved`. `is_valid` tells
     whether a program stays inside its arrays, and writes each element once.
     """
+    # A derived program already has the names that new arrays, sizes and indices would get.
+    if shapes.program.name.startswith(GRADIENT):
+        return None
     try:
         return _Adjoint(shapes, is_halved, is_valid).programs(name)
     except (InexpressibleError, FormulaError, RecursionError):

@@ -1,6 +1,7 @@
 """Linear convolutions, with the arguments of `scipy.signal.fftconvolve` and of FlashFFTConv."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, Literal
 
 from cubutterfly import _arguments, _dispatch, pipelines
@@ -99,6 +100,11 @@ def causal_convolve(u: Any, k: Any, pregate: Any = None, postgate: Any = None) -
             raise ValueError(f"`{name}` needs points along its last axis, not {tuple(x.shape)}")
         if name.endswith("gate") and x.shape[-1] != given["u"].shape[-1]:
             raise ValueError(f"`{name}` has {x.shape[-1]} points, and `u` {given['u'].shape[-1]}")
+    shapes = {name: tuple(x.shape) for name, x in given.items() if x is not None}
+    for extents in zip_longest(*(shape[-2::-1] for shape in shapes.values()), fillvalue=1):
+        longer = [n for n in extents if n != 1]
+        if any(n != longer[0] for n in longer):
+            raise ValueError(f"cannot broadcast the axes before the last, of {shapes}")
     u, k, pregate, postgate = given.values()
     length = u.shape[-1]
     k = k if k.shape[-1] <= length else k[..., :length]

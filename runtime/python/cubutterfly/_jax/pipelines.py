@@ -119,9 +119,17 @@ def _jvp(inputs: Sequence[Any], tangents: Sequence[Any], *, options: _Options) -
 def _transpose(cotangents: Sequence[Any], *inputs: Any, options: _Options) -> Any:
     (place,) = (place for place, x in enumerate(inputs) if ad.is_undefined_primal(x))
     likes = _with(inputs, {place: inputs[place].aval})
+    call, cotangents = options.call(likes), [*map(ad.instantiate_zeros, cotangents)]
+    if gradients.programs_for(call, place) is None:
+
+        def formulas(x: Any) -> Any:
+            own = _with(inputs, {place: x})
+            return list(_stepwise(options.text, options.sizes, own, options.scalars))
+
+        (found,) = jax.vjp(formulas, ad.zeros_like_aval(likes[place]))[1](cotangents)
+        return _with([None] * len(inputs), {place: found})
     # JAX wants the plain transpose.
-    grads = [ARRAYS.conjugate(ad.instantiate_zeros(each)) for each in cotangents]
-    call = options.call(likes)
+    grads = [*map(ARRAYS.conjugate, cotangents)]
     found = gradients.gradient(ARRAYS, run, call, place, likes, options.scalars, grads)
     return _with([None] * len(inputs), {} if found is None else {place: ARRAYS.conjugate(found)})
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import cubutterfly
 from cubutterfly._load_spec import function_of
 from cubutterfly._pipelines import gradients
 from cubutterfly._pipelines.call import Call, has_derivative
@@ -112,3 +113,24 @@ def test_a_backward_pass_runs_the_kernels(name, device, monkeypatch):
     monkeypatch.setattr(in_torch, "_stepwise", None)
     result = function_of(spec, program.text)(*inputs, **case.options)
     torch.testing.assert_close(torch.autograd.grad(result, leaves, grad), want)
+
+
+def test_second_derivatives_of_frames_and_their_bands_are_pytorchs(device):
+    torch.manual_seed(0)
+    x, window, filters = (
+        torch.rand(*shape, dtype=torch.float64, device=device) for shape in ([20], [8], [5, 2])
+    )
+
+    def theirs(x):
+        return filters.T @ torch.stft(x, 8, 3, window=window, return_complex=True).abs() ** 2
+
+    def penalty_gradient(function):
+        leaf = x.clone().requires_grad_()
+        (first,) = torch.autograd.grad(function(leaf).square().sum(), leaf, create_graph=True)
+        return torch.autograd.grad(first.square().sum(), leaf)
+
+    for ours in (
+        lambda x: filters.T @ cubutterfly.stft(x, 8, 3, window=window).abs() ** 2,
+        lambda x: cubutterfly.mel_spectrogram(x, filters, 8, 3, window),
+    ):
+        torch.testing.assert_close(penalty_gradient(ours), penalty_gradient(theirs))

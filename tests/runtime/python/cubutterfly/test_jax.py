@@ -120,6 +120,16 @@ y = jax.jit(lambda x: cubutterfly.fwht(x @ x @ x @ x @ x))(x)
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_a_pipelines_transpose_can_be_transposed(library_named, random):
+    x, window = map(library_named("jax").array, (random(n, dtype=np.float32) for n in (20, 8)))
+
+    def frames(x):
+        return cubutterfly.pipelines.short_time_rfft(x, window, 4)
+
+    (twice,) = jax.linear_transpose(jax.linear_transpose(frames, x), frames(x))((x,))
+    np.testing.assert_allclose(twice, frames(x), atol=1e-5)
+
+
 def test_a_pipeline_is_one_call_and_so_is_its_gradient(library_named, random):
     x, window = random(3, 64, dtype=np.float32), random(2, 16, dtype=np.float32)
     weights = random(3, 13, 9)
