@@ -4,7 +4,7 @@ from typing import Annotated
 import typer
 
 from opwright import paths
-from opwright.generator import output, pipeline
+from opwright.generator import generation, output
 
 
 def gen(
@@ -13,8 +13,8 @@ def gen(
     out: Annotated[Path, typer.Option(help="The folder to generate.")] = paths.GENERATED,
 ) -> None:
     """Render the specs into headers, kernels, emitters and bindings."""
-    catalog = pipeline.load(*paths.spec_folders(specs))
-    files = pipeline.render(catalog)
+    catalog = generation.load(*paths.spec_folders(specs))
+    files = generation.render(catalog)
     drift = output.compare(files, out) if check else output.write(files, out)
     if not check:
         for note in (*catalog.notes(), *drift.notes(out)):

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import typer
 
 from opwright import paths
-from opwright.generator import pipeline, schema, starters
+from opwright.generator import generation, schema, starters
 from opwright.generator.catalog import load_catalog
 from opwright.generator.problems import suggest
 from opwright.harness.suites import SelectionError
@@ -25,7 +25,7 @@ def new(
     if advice := model.name_advice(name):
         raise SelectionError(f"`{name}` is not a usable name; {advice}")
     first, *others = filter(Path.exists, paths.spec_folders(specs))
-    catalog, _ = load_catalog(first, pipeline.MODELS, others)  # another draft may be unfinished
+    catalog, _ = load_catalog(first, generation.MODELS, others)  # another draft may be unfinished
     for spec in (spec for spec in catalog.of(model) if spec.name == name):
         raise SelectionError(f"`{name}` is already defined in {spec.place}; choose another name")
     originals = starters.originals(catalog, kind)

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from opwright import paths
-from opwright.generator import earlier, files, output, pipeline, sources
+from opwright.generator import earlier, files, generation, output, sources
 
 __all__ = ["build", "compile_libraries", "generate"]
 
@@ -35,8 +35,8 @@ def generate(specs: Path, home: Path, tell: Callable[[str], object] = print) -> 
     for note in _upgrade(home):
         tell(note)
     # From the user's own files and not the copies, so that problems cite them.
-    catalog = pipeline.load(*paths.spec_folders(specs), *filter(Path.is_dir, [calibrated]))
-    rendered = pipeline.render(catalog)
+    catalog = generation.load(*paths.spec_folders(specs), *filter(Path.is_dir, [calibrated]))
+    rendered = generation.render(catalog)
     copies = {
         path.relative_to(specs).as_posix(): path.read_bytes().decode()
         for path in sources.find_spec_files(specs)

@@ -1,7 +1,7 @@
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.problems import SpecError
 
 
@@ -11,7 +11,7 @@ def load_text(tmp_path):
 
     def load(text, name="mine.toml"):
         (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return pipeline.load(paths.BUILT_IN_SPECS, tmp_path)
+        return generation.load(paths.BUILT_IN_SPECS, tmp_path)
 
     return load
 

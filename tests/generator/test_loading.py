@@ -10,7 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from opwright import paths
-from opwright.generator import pipeline, sources
+from opwright.generator import generation, sources
 from opwright.generator.model import Op
 from opwright.generator.problems import SpecError
 
@@ -68,7 +68,7 @@ def test_links_are_followed_and_each_file_is_read_once(tmp_path):
     for link, target in (("a", shared), ("b", shared), ("a/back", specs), ("loop", "loop")):
         (specs / link).symlink_to(target)
     assert sources.find_spec_files(specs) == [specs / "a" / "mine.toml"]
-    assert pipeline.load(*paths.spec_folders(specs)).ops("ane")[-1].name == "mine"
+    assert generation.load(*paths.spec_folders(specs)).ops("ane")[-1].name == "mine"
 
 
 @pytest.mark.parametrize(
@@ -78,11 +78,11 @@ def test_links_are_followed_and_each_file_is_read_once(tmp_path):
 def test_what_only_looks_like_a_spec_file_is_named(tmp_path, make, cause):
     make(tmp_path / "mine.toml")
     with pytest.raises(SpecError, match=f"mine.toml:1: .*{cause}"):
-        pipeline.load(*paths.spec_folders(tmp_path))
+        generation.load(*paths.spec_folders(tmp_path))
 
 
 def test_a_folder_inside_another_is_read_once():
-    twice = pipeline.load(paths.BUILT_IN_SPECS, paths.BUILT_IN_SPECS / "ops")
+    twice = generation.load(paths.BUILT_IN_SPECS, paths.BUILT_IN_SPECS / "ops")
     assert [op.name for op in twice.ops("ane")].count("gelu") == 1
 
 

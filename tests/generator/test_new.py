@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from opwright import paths
 from opwright.cli import make_app
-from opwright.generator import pipeline, schema, sources, starters
+from opwright.generator import generation, schema, sources, starters
 from opwright.harness.suites import SelectionError
 
 SCHEMA = json.loads((paths.GENERATED / schema.SCHEMA).read_bytes())
@@ -25,7 +25,7 @@ def new(folder, *words):
 def test_each_kind_loads_as_written_and_points_to_the_schema(tmp_path):
     folder = tmp_path / "my specs"
     written = [folder / new(folder, kind, f"my{kind}") for kind in starters.KINDS]
-    names = {spec.name for spec in pipeline.load(*paths.spec_folders(folder)).specs}
+    names = {spec.name for spec in generation.load(*paths.spec_folders(folder)).specs}
     for path in written:
         text = path.read_text(encoding="utf-8")
         assert path.stem in names
@@ -35,7 +35,7 @@ def test_each_kind_loads_as_written_and_points_to_the_schema(tmp_path):
 
 
 def test_a_copy_of_any_spec_means_the_same():
-    catalog = pipeline.load(paths.BUILT_IN_SPECS)
+    catalog = generation.load(paths.BUILT_IN_SPECS)
     for kind, traits in starters.KINDS.items():
         for original in starters.originals(catalog, kind).values():
             text = starters.starter(catalog, kind, "copy", original, "")

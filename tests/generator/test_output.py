@@ -17,7 +17,7 @@ from typer.testing import CliRunner
 
 from opwright import paths
 from opwright.cli import make_app
-from opwright.generator import output, pipeline, templating
+from opwright.generator import generation, output, templating
 from opwright.generator.templating import MARK
 
 FILES = {"a.h": f"// {MARK}\n", "sub/b.py": f"# {MARK}\n"}
@@ -169,7 +169,7 @@ def test_work_grows_linearly(tmp_path):
             json.dumps({"version": 1, "function": functions, "op": tables})
         )
         with cProfile.Profile() as profile:
-            pipeline.render(pipeline.load(paths.BUILT_IN_SPECS, tmp_path))
+            generation.render(generation.load(paths.BUILT_IN_SPECS, tmp_path))
         return pstats.Stats(profile).total_calls
 
     _, base, few, many = map(calls, (1, 1, 2, 11))  # the first run fills the caches
@@ -190,7 +190,7 @@ def hostile_files(tmp_path_factory):
     witness = {"project": HOSTILE, "chip": HOSTILE}
     spec = {"version": 1, "op": ops, "witness": {"mine": witness}}
     (folder / "*\n-->.json").write_text(json.dumps(spec))
-    return pipeline.render(pipeline.load(paths.BUILT_IN_SPECS, folder))
+    return generation.render(generation.load(paths.BUILT_IN_SPECS, folder))
 
 
 def test_text_stays_text_in_c(hostile_files):

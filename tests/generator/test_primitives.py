@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.formula import cuda, steps
 from opwright.generator.formula.evaluation import evaluate
 from opwright.generator.formula.primitives import PRIMITIVES
@@ -111,7 +111,7 @@ def test_a_step_computes_a_shared_value_once(load_text):
         storage = ["uint32"]
         forward = ["a", "mix(a, b)"]
         reference = { combine = "xor", forward_term = "np.where(j & k == j, x, 0)" }"""
-    lines = pipeline.render(load_text(spec))["cuda/op_mine.cuh"].splitlines()
+    lines = generation.render(load_text(spec))["cuda/op_mine.cuh"].splitlines()
     assert [line.strip() for line in lines if line.startswith(" " * 6)] == [
         "low = a;",
         "const Number high0 = (a ^ b);",

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.butterfly.devices import GpuProfile, Winner
 from opwright.generator.catalog import FORMAT_VERSION, load_catalog, load_files
 from opwright.generator.problems import SpecError
@@ -60,7 +60,7 @@ def default_name(profile: GpuProfile) -> str:
 def earlier_winners(folder: Path, name: str, card: GpuProfile) -> list[Winner]:
     """Those of the profile that the card's will replace or shadow. Its file may hold no more."""
     files = [path for suffix in (".toml", ".json") if (path := folder / f"{name}{suffix}").exists()]
-    catalog, problems = load_files(((path, folder) for path in files), pipeline.MODELS)
+    catalog, problems = load_files(((path, folder) for path in files), generation.MODELS)
     if problems:
         raise SpecError(problems)
     for spec in catalog.specs:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from opwright import paths
-from opwright.generator import files, pipeline
+from opwright.generator import files, generation
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.harness.butterfly.bench.contenders import BASELINE, PEERS
 from opwright.harness.butterfly.bench.timing import design_digest
@@ -38,7 +38,7 @@ Timings = dict[Case, dict[Plan, float]]
 
 def profile() -> GpuProfile:
     """That of the card whose timings the repository has, with its winners."""
-    cards = pipeline.load(paths.SPECS).of(GpuProfile)
+    cards = generation.load(paths.SPECS).of(GpuProfile)
     return next(card for card in cards if card.name == CARD)
 
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.butterfly import checks
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.generator.butterfly.variants import Variant
@@ -24,7 +24,7 @@ TRIPLE = WORDS | {"forward": ["a", "3 * b"], "inverse": ["a", "2863311531 * b"]}
 
 @pytest.fixture(scope="module")
 def built_in():
-    return pipeline.load(paths.BUILT_IN_SPECS)
+    return generation.load(paths.BUILT_IN_SPECS)
 
 
 def spec(keys):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.butterfly import checks
 from opwright.generator.butterfly.hadamard_matrices import HadamardMatrices
 from opwright.generator.butterfly.ops import ButterflyOp
@@ -17,7 +17,7 @@ TWELVE = {"order": 12, "construction": "paley_1", "hash": "67507aecbe2abee5"}
 def test_every_matrix_of_our_own_is_pinned():
     folder = paths.BUILT_IN_SPECS
     files = [(path, folder) for path in (folder / "ops" / "butterfly").glob("*.toml")]
-    catalog, problems = load_files(files, pipeline.MODELS)
+    catalog, problems = load_files(files, generation.MODELS)
     assert not problems
     members = [member for each in catalog.of(HadamardMatrices) for member in each.members]
     pinned = {member.order for member in members if member.construction == "paley"}
@@ -39,6 +39,6 @@ def test_a_bad_set_is_refused(tmp_path, keys, reason):
     path = tmp_path / "mine.json"
     sets = {"mine": {"summary": "Mine."} | keys}
     path.write_text(json.dumps({"version": 1, "hadamard_matrices": sets}))
-    catalog, problems = load_files([(path, tmp_path)], pipeline.MODELS)
+    catalog, problems = load_files([(path, tmp_path)], generation.MODELS)
     (problem,) = [*problems, *checks.check_all(catalog)]
     assert reason in problem.reason

@@ -2,7 +2,7 @@ import ast
 
 import pytest
 
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.problems import SpecError
 
 SPEC = """
@@ -25,7 +25,7 @@ inverse_term = "x"
 @pytest.fixture
 def render(load_text):
     def render(steps, name="mine", summary="Mine."):
-        return pipeline.render(load_text(SPEC.format(name=name, summary=summary, steps=steps)))
+        return generation.render(load_text(SPEC.format(name=name, summary=summary, steps=steps)))
 
     return render
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.problems import SpecError
 from opwright.harness.simulators import gpu
 
@@ -24,7 +24,7 @@ def card_with(**changes):
 
 
 def test_a_winner_becomes_a_row_of_the_application_table(load_with):
-    table = pipeline.render(load_with(device=card_with()))["cubutterfly/selection_tables.h"]
+    table = generation.render(load_with(device=card_with()))["cubutterfly/selection_tables.h"]
     assert f'(1), CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
     assert 'MeasuredDevice{"own", 7, 0, 2, kWinnersOn_own}' in table
 

@@ -1,14 +1,15 @@
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
+from opwright.generator.butterfly import weights
 from opwright.generator.problems import SpecError
 
 
 def rendered(folder, text):
     (folder / "mine.toml").write_text(f"version = 1\n{text}")
-    catalog = pipeline.load(*paths.spec_folders(folder))
-    return dict(pipeline.weights.PART.render(catalog))["cubutterfly/model_weights.cpp"]
+    catalog = generation.load(*paths.spec_folders(folder))
+    return dict(weights.PART.render(catalog))["cubutterfly/model_weights.cpp"]
 
 
 def test_a_card_has_its_own_weights_and_the_default_for_the_rest(tmp_path):

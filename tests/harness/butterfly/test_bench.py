@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from opwright import paths
-from opwright.generator import pipeline
+from opwright.generator import generation
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.harness.butterfly.bench import arrays, calibration, contenders, pytorch, workloads
 from opwright.harness.butterfly.nvidia import cufft_runs
@@ -156,7 +156,7 @@ def test_a_profile_holds_the_fastest_variants_and_loads_as_a_spec(report, tmp_pa
     text = calibration.spec_text("new_card", profile.model_copy(update={"multiprocessors": 7}))
     (tmp_path / "new_card.json").write_text(text)
     cards = {
-        card.name: card for card in pipeline.load(*paths.spec_folders(tmp_path)).of(GpuProfile)
+        card.name: card for card in generation.load(*paths.spec_folders(tmp_path)).of(GpuProfile)
     }
     assert cards["new_card"].winners == profile.winners
     assert json.loads(text)["version"] == 1
