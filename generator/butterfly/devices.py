@@ -6,6 +6,8 @@ from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 
 from opwright.generator.model import Record, Spec
 
+MOST_WINNER_AXES = 2
+
 Word = Annotated[int, Field(gt=0, lt=2**64)]
 
 
@@ -19,7 +21,7 @@ class Winner(Record):
     """The op's name in its spec."""
     storage: str
     """The element type."""
-    shape: Annotated[tuple[Word, ...], Field(min_length=1, max_length=2)]
+    shape: Annotated[tuple[Word, ...], Field(min_length=1, max_length=MOST_WINNER_AXES)]
     """The length of each axis."""
     batch: Word
     """The number of transforms that was timed."""

@@ -14,6 +14,7 @@ from opwright.harness.measurements import BenchOptions, Measurement
 from opwright.harness.python import cpu_benchmark
 from opwright.harness.results import Outcome
 
+_OPS = ("fft", "rfft", "fwht", "ntt", "dct_2", "hadamard_fp8")
 _HOST_TARGET_US, _NEW_BATCH_TARGET_US = 15.0, 40.0
 _SPEEDUP_TARGET = 2.5
 _CALLS = 200  # few enough that the GPU's queue never fills
@@ -22,7 +23,7 @@ _LENGTHS = (256, 512, 1024, 2048, 4096, 8192)
 
 
 def measure(options: BenchOptions) -> Iterator[Measurement]:
-    if not any(map(options.wants_op, ("fft", "rfft", "fwht", "ntt"))):
+    if not any(map(options.wants_op, _OPS)):
         return
     if find_gpu() and importlib.util.find_spec("torch"):
         import torch

@@ -9,7 +9,7 @@ from typing import Any
 
 from opwright import paths
 from opwright.generator import generation
-from opwright.generator.butterfly.devices import GpuProfile, Winner
+from opwright.generator.butterfly.devices import MOST_WINNER_AXES, GpuProfile, Winner
 from opwright.generator.catalog import FORMAT_VERSION, load_catalog, load_files
 from opwright.generator.problems import SpecError
 from opwright.harness.butterfly.case import Case
@@ -35,9 +35,12 @@ def make_profile(rows: Sequence[Measurement]) -> GpuProfile:
     """Only rows that ran on hardware, and whose every variant gave the right answer, count."""
     if any(row.outcome is Outcome.SIMULATED for row in rows):
         raise SelectionError(SIMULATOR_REFUSAL)
-    timed = [row for row in rows if row.outcome is Outcome.EXECUTED and "passes" in row.figures]
+    ran = (row for row in rows if row.outcome is Outcome.EXECUTED and "timings" in row.details)
+    timed = [row for row in ran if "passes" in row.figures]
     if not (winners := list(_winners(timed))):
-        raise SelectionError("no variant of a plain transform was timed on a GPU")
+        raise SelectionError(
+            f"no variant of a packed transform of up to {MOST_WINNER_AXES} axes was timed on a GPU"
+        )
     return GpuProfile.model_validate_json(json.dumps({**device_of(timed), "winners": winners}))
 
 
@@ -50,7 +53,7 @@ def device_of(rows: Sequence[Measurement]) -> dict[str, Any]:
 
 
 def default_name(profile: GpuProfile) -> str:
-    """That of the profile which the library would match to this card, or else the card's own."""
+    """That of the known profile of this card, or else one made from the card's description."""
     for name, known in simulator.profiles().items():
         if _card(known) == _card(profile):
             return name
@@ -105,7 +108,8 @@ def _winners(rows: Sequence[Measurement]) -> Iterator[dict[str, Any]]:
         case = parse_case(manifest, manifest.op(row.op), "", row.details["case"])
         times = {n: t["milliseconds"] for n, t in row.details["timings"].items() if n in variants}
         plain = Case(case.op, "", case.type, case.shape, case.batch, moduli=case.moduli[:1])
-        if times and replace(case, inverse=False, unscaled=False, in_place=False) == plain:
+        is_plain = replace(case, inverse=False, unscaled=False, in_place=False) == plain
+        if times and is_plain and len(case.shape) <= MOST_WINNER_AXES:
             fastest = min(times, key=times.__getitem__)
             yield Winner(
                 operator=case.op.name,

@@ -1,6 +1,6 @@
 """The jobs of the fields that take more than one timing: ratios, and a product of two arrays."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from opwright.harness.butterfly.bench.workloads import Workload
@@ -26,32 +26,48 @@ def relative(manifest: Manifest, case: Case, key: str) -> Case:
 
 
 def with_relatives(manifest: Manifest, work: Sequence[Workload]) -> list[Workload]:
-    """All that must be timed, each case once."""
-    timed = {job.case: job for job in work}
-    for job in work:
-        for case in (relative(manifest, job.case, key) for key in job.also):
-            timed.setdefault(case, Workload(case, job.name))
+    """All that must be timed, each case once, in the order in which `assemble` needs them."""
+    listed = {job.case: job for job in work}
+    cases = [(job, case) for job in work for case in _steps(manifest, job)]
+    cases += [(job, relative(manifest, job.case, key)) for job, key in _ratios(work)]
+    timed: dict[Case, Workload] = {}
+    for job, case in cases:
+        timed.setdefault(case, listed.get(case) or Workload(case, job.name))
     return list(timed.values())
 
 
 def assemble(
-    manifest: Manifest, work: Sequence[Workload], rows: Mapping[Case, Measurement]
+    manifest: Manifest, work: Sequence[Workload], timed: Iterable[tuple[Case, Measurement]]
 ) -> Iterator[Measurement]:
-    """Each job's row and then each ratio's, of those whose cases were all timed."""
-    ratios = []
+    """Each job's row and then each ratio's, as soon as its cases are timed.
+
+    So a run that is cut short keeps what it has measured.
+    """
+    rows: dict[Case, Measurement] = {}
+    coming = iter(timed)
+
+    def rows_of(cases: Sequence[Case]) -> list[Measurement]:
+        while not rows.keys() >= set(cases):
+            if not (arrived := next(coming, None)):
+                return []
+            rows[arrived[0]] = arrived[1]
+        return [rows[case] for case in cases]
+
     for job in work:
-        others = {key: rows.get(relative(manifest, job.case, key)) for key in job.also}
-        row, operand = rows.get(job.case), others.get(OPERAND)
-        if row and operand:
-            yield _product(row, operand)
-        elif row and OPERAND not in others:
-            yield row
-        ratios += [
-            _ratio(job.case, key, row, other)
-            for key, other in others.items()
-            if row and other and key in RATIOS
-        ]
-    yield from ratios
+        if steps := rows_of(_steps(manifest, job)):
+            yield _product(*steps) if OPERAND in job.also else steps[0]
+    for job, key in _ratios(work):
+        if pair := rows_of([job.case, relative(manifest, job.case, key)]):
+            yield _ratio(job.case, key, *pair)
+
+
+def _steps(manifest: Manifest, job: Workload) -> list[Case]:
+    """The cases whose times add up to the job's."""
+    return [job.case, relative(manifest, job.case, OPERAND)] if OPERAND in job.also else [job.case]
+
+
+def _ratios(work: Sequence[Workload]) -> list[tuple[Workload, str]]:
+    return [(job, key) for job in work for key in job.also if key in RATIOS]
 
 
 def _product(row: Measurement, operand: Measurement) -> Measurement:
@@ -80,5 +96,5 @@ def _ratio(case: Case, key: str, row: Measurement, other: Measurement) -> Measur
 def _judged(row: Measurement, figure: float | None, other: Outcome) -> Measurement:
     outcome = other if other is Outcome.FAILED else row.outcome
     target, counts = row.figures["target"], outcome is Outcome.EXECUTED
-    met = round(figure, 2) <= target if figure and target and counts else None
+    met = figure <= target if figure and target and counts else None
     return replace(row, outcome=outcome, target_met=met)

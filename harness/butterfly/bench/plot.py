@@ -13,6 +13,7 @@ from matplotlib.ticker import NullFormatter, ScalarFormatter
 from opwright.generator import files
 from opwright.harness.butterfly.case_text import parse_shape
 from opwright.harness.measurements import Measurement
+from opwright.harness.suites import SelectionError
 
 _COLUMNS = 4
 _SOFTWARE = "opwright bench"
@@ -47,6 +48,8 @@ def draw(rows: Sequence[Measurement], path: Path) -> None:
     figure.suptitle(f"{rows[0].table} (lower is better)")
     # Given no format, Matplotlib would add an ending, and so write another file.
     kind = path.suffix[1:].lower() or "png"
+    if kind not in (kinds := figure.canvas.get_supported_filetypes()):
+        raise SelectionError(f"cannot plot to {path}; use one of the endings: {', '.join(kinds)}")
     metadata = {"Software": _SOFTWARE} if kind == "png" else None
     figure.savefig(path, dpi=110, format=kind, metadata=metadata)
 

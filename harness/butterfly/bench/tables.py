@@ -55,21 +55,29 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
         yield Measurement("libcubutterfly", "all", outcome=Outcome.SKIPPED, note="there is no GPU")
         return
     paths.library_path("cubutterfly")  # fails here, once, if it is not built
-    bench = _Tables(gpu, options)
-    others = {Mode.SMALL: bench.small, Mode.PLANS: bench.plans, Mode.FIELDS: bench.fields}
+    deadline = time.monotonic() + (options.seconds or math.inf)
     for mode, cases in ((mode, cases) for mode, cases in work.items() if cases):
+        bench = _Tables(gpu, _in_effect(mode, options), deadline)
+        others = {Mode.SMALL: bench.small, Mode.PLANS: bench.plans, Mode.FIELDS: bench.fields}
         yield from others[mode](cases) if mode in others else bench.passes(mode, cases)
 
 
+def _in_effect(mode: Mode, options: BenchOptions) -> BenchOptions:
+    """Some modes describe their own cases, so their titles must not claim the caller's words."""
+    if mode not in (Mode.LAYOUTS, Mode.SWEEP, Mode.FIELDS):
+        return options
+    only_inverses = options.inverse and mode is Mode.FIELDS
+    return replace(options, inverse=only_inverses, in_place=False, settings="")
+
+
 class _Tables:
-    def __init__(self, gpu: Gpu, options: BenchOptions) -> None:
-        self.gpu, self.options = gpu, options
+    def __init__(self, gpu: Gpu, options: BenchOptions, deadline: float) -> None:
+        self.gpu, self.options, self.deadline = gpu, options, deadline
         peers = PEERS if options.peers else ()
         self.method = Method(
             options.seed, options.threads, options.variants, peers, options.against
         )
         self.timeout_s = 600 if gpu.simulated else 30
-        self.deadline = time.monotonic() + (options.seconds or math.inf)
 
     def passes(self, mode: Mode, work: Sequence[Workload]) -> Iterator[Measurement]:
         size = f" over {self.options.data_bytes / 2**20:g} MiB" if mode is Mode.TARGETS else ""
@@ -100,7 +108,7 @@ class _Tables:
                 ),
             }
             ratios = {name: ours / other for name, other in others.items() if ours and other}
-            met = round(ours, 2) <= round(limit, 2) if ours and limit else None
+            met = ours <= limit if ours and limit else None
             row = self._row(f"{mode}, in passes{size}", workload, timings, figures, met)
             details = {**row.details, "peer": listed.peer if listed else ""}
             yield replace(row, details=details, ratios={} if self.gpu.simulated else ratios)
@@ -111,7 +119,7 @@ class _Tables:
             work = [replace(w, also=tuple(set(w.also) - set(field_jobs.RATIOS))) for w in work]
         timed = field_jobs.with_relatives(manifest, work)
         rows = zip((w.case for w in timed), self.passes(Mode.FIELDS, timed), strict=False)
-        yield from field_jobs.assemble(manifest, work, dict(rows))
+        yield from field_jobs.assemble(manifest, work, rows)
 
     def small(self, work: Sequence[Workload]) -> Iterator[Measurement]:
         with _empty_kernel_cache() as environment:

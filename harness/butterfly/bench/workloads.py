@@ -93,7 +93,8 @@ def layout_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload
 
 def field_cases(manifest: Manifest, options: BenchOptions) -> Iterator[Workload]:
     """The work of provers and of homomorphic encryption, at its own size and in each direction."""
-    for row, inverse in itertools.product(_read("fields.csv"), sorted({options.inverse, True})):
+    directions = (True,) if options.inverse else (False, True)
+    for row, inverse in itertools.product(_read("fields.csv"), directions):
         op, shape = manifest.op(row["operator"]), parse_shape(row["shape"])
         words = [row["dtype"], row["shape"], row["words"], "inverse" * inverse]
         if row["prime_bits"]:

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,11 +13,27 @@ import pytest
 from opwright import paths
 from opwright.generator import generation
 from opwright.generator.butterfly.devices import GpuProfile
-from opwright.harness.butterfly.bench import arrays, calibration, contenders, pytorch, workloads
+from opwright.harness.butterfly.bench import (
+    arrays,
+    calibration,
+    contenders,
+    plot,
+    pytorch,
+    tables,
+    workloads,
+)
+from opwright.harness.butterfly.bench.timing import Timing
 from opwright.harness.butterfly.nvidia import cufft_runs
-from opwright.harness.measurements import BenchOptions, Measurement, read_measurements, summarise
+from opwright.harness.measurements import (
+    BenchOptions,
+    Measurement,
+    Mode,
+    read_measurements,
+    summarise,
+)
 from opwright.harness.results import Outcome
 from opwright.harness.simulators import gpu as simulator
+from opwright.harness.suites import SelectionError
 
 # Loaded by every worker: one plan crashes as it is made, one as it runs, and one does nothing.
 SABOTAGE = """
@@ -113,6 +130,59 @@ def test_the_summary_gives_the_mean_and_the_worst():
         "  2.00 times as fast as cuFFT on the geometric mean of 3; slower by over 3% on 2, "
         "5% on 1, 10% on 1, 100% on 0; at worst 1.20 times as long, on fft  1.2"
     )
+
+
+@pytest.fixture
+def made_up_rows(monkeypatch):
+    """The rows of a card on which we take `ours` passes, and cuFFT takes one."""
+
+    def rows(ours, **options):
+        times = {contenders.DEFAULT: ours, contenders.CUFFT: 1.0}
+        timings = {n: Timing(n, milliseconds=t, copy_milliseconds=1.0) for n, t in times.items()}
+        card = SimpleNamespace(name="a card", simulated=False, profile=dict)
+        monkeypatch.setattr(tables, "find_gpu", lambda: card)
+        monkeypatch.setattr(tables, "time_cases", lambda cases, *_: [timings] * len(cases))
+        return list(tables.measure(BenchOptions(sweep_rows=1, **options)))
+
+    return rows
+
+
+@pytest.mark.parametrize(("ours", "met"), [(1.049, True), (1.053, False)])
+def test_a_figure_is_judged_before_it_is_rounded(made_up_rows, ours, met):
+    (row,) = made_up_rows(ours, modes=(Mode.SWEEP,))
+    assert (row.figures["target"], row.target_met) == (1.05, met)
+
+
+def test_a_title_says_in_place_only_of_plans_that_are(made_up_rows):
+    modes = (Mode.TARGETS, Mode.LAYOUTS, Mode.SWEEP, Mode.FIELDS)
+    rows = made_up_rows(1.0, modes=modes, in_place=True)
+    said = {("in place" in row.table, "in-place" in row.details["case"]) for row in rows}
+    assert said == {(True, True), (False, False)}
+
+
+def test_fields_mode_checks_and_times_a_product_and_a_ratio(monkeypatch):
+    (job,) = (row for row in workloads._read("fields.csv") if row["also"] == "operand")
+    job |= {"shape": "4", "words": "batch=64 spectra=64 bit-reversed", "also": "operand order"}
+    monkeypatch.setattr(workloads, "_read", lambda _: [job])
+    for name, value in simulator.environment().items():
+        monkeypatch.setenv(name, value)
+    product, ratio = tables.measure(BenchOptions(modes=(Mode.FIELDS,)))
+    assert product.outcome is ratio.outcome is Outcome.SIMULATED
+    assert ratio.figures["ratio"] == ratio.figures["passes"] / ratio.figures["over"]
+    assert product.figures["passes"] > ratio.figures["passes"] / 1.5
+
+
+def test_a_plot_of_an_unknown_kind_is_refused(report, tmp_path):
+    with pytest.raises(SelectionError, match=r"cannot plot to .*a\.pgn; .*png"):
+        plot.draw(read_measurements([report]), tmp_path / "a.pgn")
+
+
+def test_calibration_passes_over_rows_that_no_winner_can_describe(report):
+    row = replace(read_measurements([report])[0], outcome=Outcome.EXECUTED)
+    volume = replace(row, details={**row.details, "case": "uint32 4x4x4"})
+    job = Measurement("Whole jobs", "stft", figures={"passes": 1.0})
+    (winner,) = calibration.make_profile([job, volume, row]).winners
+    assert winner.shape == (256,)
 
 
 def test_simulated_figures_say_so_and_meet_no_target(report):
