@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import sys
+import textwrap
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,7 @@ NO_DEVICE = "none"
 _FOLDER = Path(__file__).resolve().parent
 TWIN = _FOLDER / "twin"
 
+_NAME_CHARACTERS = 60  # of up to 4 bytes each, where callers have room for 256
 _KERNEL_FLAGS = (
     *("-std=c++20", "-O1", "-pipe", "-shared", "-fPIC", "-fvisibility=hidden"),
     *("-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno"),
@@ -105,6 +107,8 @@ def _describe(name: str) -> str:
     if name not in known:
         raise ValueError(f"no GPU profile is named {name!r}; use {', '.join(known)} or {NO_DEVICE}")
     card = known[name]
+    # The harness knows the simulator by the end of its name, which must so reach it whole.
+    name_on_one_line = textwrap.shorten(card.description, _NAME_CHARACTERS, placeholder="")
     fields = (
         *card.compute_capability,
         card.multiprocessors,
@@ -113,7 +117,7 @@ def _describe(name: str) -> str:
         card.shared_bytes_per_multiprocessor,
         card.l2_bytes,
         card.max_cluster,
-        f"{card.description} (simulated)",
+        f"{name_on_one_line} (simulated)",
     )
     return " ".join(map(str, fields))
 

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from opwright import paths
+from opwright.harness.butterfly.cuda import find_gpu
 from opwright.harness.simulators import gpu
 
 KERNELS = paths.SPECS.parent / "runtime" / "cubutterfly" / "kernels"
@@ -236,6 +237,16 @@ def test_simulate_passes_on_the_device_and_the_exit_status(device, status):
         "sys.exit(ctypes.CDLL(os.environ['CUBUTTERFLY_DRIVER_LIBRARY']).cuInit(0))"
     )
     assert simulate("--device", device, "--", sys.executable, "-c", script).returncode == status
+
+
+@pytest.mark.parametrize("description", ["Two\nlines\n", "long " * 99], ids=["lines", "long"])
+def test_any_card_says_that_it_is_simulated(monkeypatch, tmp_path, description):
+    card = gpu.profiles()["tiny"].model_copy(update={"description": description})
+    monkeypatch.setattr(gpu, "profiles", lambda: {"mine": card})
+    for name, value in gpu.environment("mine").items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("CUBUTTERFLY_DRIVER_LIBRARY", shutil.copy(gpu.library(), tmp_path))
+    assert find_gpu().simulated
 
 
 def test_simulate_names_what_is_wrong():
