@@ -64,7 +64,8 @@ class Fate(StrEnum):
 class Trial:
     fault: Fault
     fate: Fate
-    witness: Subject | None = None
+    catcher: Subject | None = None
+    """The check that failed."""
     detail: str = ""
 
 
@@ -72,10 +73,10 @@ def run_campaign(
     target: Target, count: int, seed: int, recorded: bool, workers: int
 ) -> Iterator[Trial]:
     """Tries `count` faults; if `recorded`, only those whose recorded check still reaches them."""
-    witnesses = {key: Subject(*names) for key, names in _read_record().items()}
+    catchers = {key: Subject(*names) for key, names in _read_record().items()}
     faults = target.faults(seed)
     if recorded:
-        faults = (f for f in faults if f.key in witnesses and target.reaches(witnesses[f.key], f))
+        faults = (f for f in faults if f.key in catchers and target.reaches(catchers[f.key], f))
     chosen = list(itertools.islice(faults, count))
     stillborn = target.prepare(chosen)
     excuses = tomli.loads(HARMLESS.read_text(encoding="utf-8"))["harmless"]
@@ -85,7 +86,7 @@ def run_campaign(
         if fault in stillborn:
             return Trial(fault, Fate.STILLBORN)
         environment = target.plant(fault)
-        known = [witnesses[fault.key]] if fault.key in witnesses else []
+        known = [catchers[fault.key]] if fault.key in catchers else []
         failure = _first_failure(target, known, environment)
         if failure and _first_failure(target, [failure.subject], target.plant(None)):
             failure = None  # the record is out of date: it may name a variant that is gone
@@ -107,7 +108,7 @@ def update_record(trials: Iterable[Trial], plantable: Set[str]) -> None:
     A fault that hangs is left out, since it would make the quick sample slow.
     """
     quick = (t for t in trials if HUNG not in t.detail)
-    caught = _read_record() | {t.fault.key: astuple(t.witness) for t in quick if t.witness}
+    caught = _read_record() | {t.fault.key: astuple(t.catcher) for t in quick if t.catcher}
     alive = sorted(plantable & set(caught))
     lines = ",\n".join(f"{json.dumps(key)}: {json.dumps(caught[key])}" for key in alive)
     files.write(RECORD, f'{{"version": {FORMAT_VERSION}, "caught": {{\n{lines}\n}}}}\n')

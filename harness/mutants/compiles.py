@@ -39,7 +39,7 @@ def watching(cache: Path, scratch: Path) -> dict[str, str]:
 
 
 class CompiledLines:
-    """A probe for the lines that left machine code, each as `file:number`."""
+    """Watches for the lines that left machine code, each as `file:number`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = Path(tempfile.mkdtemp(dir=folder))
@@ -54,7 +54,7 @@ class CompiledLines:
 
 
 def compiled_kernels(folder: Path) -> Iterator[tuple[str, set[str]]]:
-    """The source and the lines of each kernel that was compiled for the probes of that folder."""
+    """The source and the lines of each kernel that was compiled for the watchers of that folder."""
     for lines in folder.rglob("lines"):
         yield lines.with_name(KERNEL_FILE).read_text(), set(lines.read_text().split())
 

@@ -101,9 +101,9 @@ class Fields(Kernels):
 
 @cache
 def _survey(selection: Selection, kernel_cache: Path, scratch: Path, workers: int) -> list[Visit]:
-    probe = partial(compiles.CompiledLines, scratch)
+    watcher = partial(compiles.CompiledLines, scratch)
     environment = compiles.watching(kernel_cache, scratch)
-    return survey(simulated_suites(selection), probe, environment, workers)
+    return survey(simulated_suites(selection), watcher, environment, workers)
 
 
 def _compilers_of(fault: Fault, visits: Sequence[Visit]) -> Iterator[Visit]:

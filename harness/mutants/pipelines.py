@@ -44,9 +44,9 @@ class Pipelines:
         jobs = random.Random(seed).sample(suite.jobs, len(suite.jobs))
         for turn, job in zip(itertools.cycle(range(len(_RULES))), jobs):
             folder = Path(tempfile.mkdtemp(dir=self._scratch))
-            probe = partial(compiles.CompiledLines, folder)
+            watcher = partial(compiles.CompiledLines, folder)
             environment = compiles.watching(folder / "cache", folder)
-            visits = survey([replace(suite, jobs=[job])], probe, environment, 1)
+            visits = survey([replace(suite, jobs=[job])], watcher, environment, 1)
             found = spread(_faults_in(folder, job.subject.op), seed)
             for fault in itertools.islice(itertools.cycle(found), turn, turn + 1):
                 self._cases[fault] = [visit.subject for visit in visits]

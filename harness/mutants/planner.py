@@ -124,15 +124,15 @@ class Planner:
         """The quickest of the default run's cases that pass the fault's switch."""
         with self._surveying:
             if not self._visits:
-                suites, probe = simulated_suites(Selection()), partial(_Passed, self._switches)
-                self._visits = survey(suites, probe, self.plant(None), self._workers)
+                suites, watcher = simulated_suites(Selection()), partial(_Passed, self._switches)
+                self._visits = survey(suites, watcher, self.plant(None), self._workers)
         found = [visit for visit in self._visits if str(self._numbers[fault]) in visit.places]
         found.sort(key=lambda visit: visit.seconds)
         return [visit.subject for visit in found[:_MOST_SUSPECTS]]
 
 
 class _Passed:
-    """A probe for the numbers of the switches that were passed."""
+    """Watches for the numbers of the switches that were passed."""
 
     def __init__(self, count: int) -> None:
         library = ctypes.CDLL(str(paths.library_path("cubutterfly")))

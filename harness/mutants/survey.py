@@ -16,7 +16,7 @@ from opwright.harness.runner import run_suites
 from opwright.harness.suites import Job, Selection, SelectionError, Suite
 
 
-class Probe(Protocol):
+class Watcher(Protocol):
     """Watches one job, inside its worker."""
 
     def start_case(self) -> None: ...
@@ -43,14 +43,14 @@ def simulated_suites(selection: Selection) -> list[Suite]:
 
 def survey(
     suites: Sequence[Suite],
-    probe: Callable[[], Probe],
+    watcher: Callable[[], Watcher],
     environment: Mapping[str, str],
     workers: int,
 ) -> list[Visit]:
     watched = [
         replace(
             suite,
-            jobs=[Job(job.subject, partial(_watch, job, probe)) for job in suite.jobs],
+            jobs=[Job(job.subject, partial(_watch, job, watcher)) for job in suite.jobs],
             environment={**suite.environment, **environment},
             must_reach=(),
         )
@@ -66,11 +66,11 @@ def survey(
     ]
 
 
-def _watch(job: Job, make_probe: Callable[[], Probe]) -> Iterator[Result | Subject]:
-    probe = make_probe()
+def _watch(job: Job, make_watcher: Callable[[], Watcher]) -> Iterator[Result | Subject]:
+    watcher = make_watcher()
     for item in job.run():
         if isinstance(item, Subject):
-            probe.start_case()
+            watcher.start_case()
         elif item.outcome is Outcome.SIMULATED:
-            item = replace(item, detail=" ".join(probe.places()))
+            item = replace(item, detail=" ".join(watcher.places()))
         yield item

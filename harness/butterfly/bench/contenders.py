@@ -26,7 +26,9 @@ AnyPlan = Plan | CufftPlan | pytorch.TorchPlan
 
 
 @dataclass(frozen=True)
-class Method:
+class Setup:
+    """How every case of a table is timed."""
+
     seed: int
     threads: int
     variants: int = 0
@@ -38,28 +40,28 @@ class Method:
     """Executions between two events; by default, more the smaller the data."""
 
 
-def make(name: str, case: Case, method: Method) -> AnyPlan:
+def make(name: str, case: Case, setup: Setup) -> AnyPlan:
     if name in PEERS:
         return CufftPlan(case) if name == CUFFT else pytorch.TorchPlan(case)
     if name == BASELINE:
-        return Plan(case, method.baseline)
+        return Plan(case, setup.baseline)
     return Plan(case if name == DEFAULT else replace(case, variant=name))
 
 
-def names_for(case: Case, method: Method) -> Iterator[str]:
+def names_for(case: Case, setup: Setup) -> Iterator[str]:
     """The peers come last, since cuFFT's real inverse destroys its input."""
     gpu = current_gpu()
     yield DEFAULT
-    if method.baseline:
+    if setup.baseline:
         yield BASELINE
     try:
-        listed = legal_algorithms(case) if method.variants else []
+        listed = legal_algorithms(case) if setup.variants else []
     except LibraryError:
         listed = []  # the default plan reports it
-    yield from choose([name for name in listed if not name.startswith("cufft")], method.variants)
-    if TORCH in method.peers and pytorch.computes(case) and not case.in_place:
+    yield from choose([name for name in listed if not name.startswith("cufft")], setup.variants)
+    if TORCH in setup.peers and pytorch.computes(case) and not case.in_place:
         yield TORCH
-    if CUFFT in method.peers and cufft_runs(case) and not gpu.simulated:
+    if CUFFT in setup.peers and cufft_runs(case) and not gpu.simulated:
         yield CUFFT
 
 
@@ -76,17 +78,17 @@ def choose(ranked: Sequence[str], count: int) -> list[str]:
     return sorted(chosen, key=ranked.index)
 
 
-def warm_up(name: str, case: Case, method: Method) -> Iterator[str]:
+def warm_up(name: str, case: Case, setup: Setup) -> Iterator[str]:
     """Fills the caches of compiled kernels. Says why, if the plan cannot be made."""
     gpu = current_gpu()
     if name == TORCH:  # it runs cuFFT's kernels, which the driver compiles and keeps
         if cufft_runs(case) or not cufft_computes(case) or gpu.simulated:
             return
         packed = Case(case.op, "", case.type, case.shape[-3:], case.rows, inverse=case.inverse)
-        list(warm_up(CUFFT, packed, method))
+        list(warm_up(CUFFT, packed, setup))
         return
     try:
-        with make(name, case, method):
+        with make(name, case, setup):
             pass
     except (LibraryError, PeerError) as error:
         yield str(error)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from opwright.harness.butterfly.bench import contenders, pytorch, timing
-from opwright.harness.butterfly.bench.contenders import DEFAULT, PEERS, TORCH, Method
+from opwright.harness.butterfly.bench.contenders import DEFAULT, PEERS, TORCH, Setup
 from opwright.harness.butterfly.bench.timing import Probe, Started, Timing
 from opwright.harness.butterfly.case import Case
 from opwright.harness.workers import Worker, WorkerLostError, WorkerPool
@@ -26,6 +26,8 @@ _START_UP_S = 120
 
 @dataclass
 class _Contest:
+    """A case, its contenders, and the timings so far."""
+
     case: Case
     names: list[str]
     timings: dict[str, Timing]
@@ -33,38 +35,38 @@ class _Contest:
 
 def time_cases(
     cases: Sequence[Case],
-    method: Method,
+    setup: Setup,
     environment: Mapping[str, str],
     timeout_s: float,
     deadline: float,
 ) -> Iterator[dict[str, Timing]]:
     """For each case in turn, the timing of each contender, until `time.monotonic()` is late."""
     with (
-        closing(WorkerPool(method.threads, environment, 2 * timeout_s)) as pool,
-        closing(_Timer(method, environment, timeout_s, any(map(pytorch.computes, cases)))) as timer,
+        closing(WorkerPool(setup.threads, environment, 2 * timeout_s)) as pool,
+        closing(_Timer(setup, environment, timeout_s, any(map(pytorch.computes, cases)))) as timer,
     ):
         # Each lot waits for its slowest compile, so only a deadline is worth a small first one.
-        done, count = 0, method.threads * (1 if deadline < math.inf else _CASES_A_PROCESS)
+        done, count = 0, setup.threads * (1 if deadline < math.inf else _CASES_A_PROCESS)
         while done < len(cases) and (start := time.monotonic()) < deadline:
-            contests = _prepare(pool, cases[done : done + count], method)
-            probes = _probes(pool, contests, method.seed, timer.has_torch())
+            contests = _prepare(pool, cases[done : done + count], setup)
+            probes = _probes(pool, contests, setup.seed, timer.has_torch())
             for contest, probe in zip(contests, probes, strict=True):
                 yield timer.time(contest, probe)
             done, now = done + count, time.monotonic()
             affordable = count * (deadline - now) / (now - start)
-            if (count := int(min(_CASES_A_PROCESS * method.threads, affordable))) < 1:
+            if (count := int(min(_CASES_A_PROCESS * setup.threads, affordable))) < 1:
                 return
 
 
-def _prepare(pool: WorkerPool, cases: Sequence[Case], method: Method) -> list[_Contest]:
+def _prepare(pool: WorkerPool, cases: Sequence[Case], setup: Setup) -> list[_Contest]:
     contests = []
-    listed = pool.map(partial(contenders.names_for, case, method) for case in cases)
+    listed = pool.map(partial(contenders.names_for, case, setup) for case in cases)
     for case, names in zip(cases, listed, strict=True):
         contests.append(_Contest(case, names if isinstance(names, list) else [DEFAULT], {}))
     # The first variant is usually the default plan, so it comes last and finds its kernels.
     jobs = [(contest, name) for contest in contests for name in contest.names]
     jobs.sort(key=lambda job: job[1] not in contenders.ROLES and _is_first_variant(*job))
-    faults = pool.map(partial(contenders.warm_up, name, c.case, method) for c, name in jobs)
+    faults = pool.map(partial(contenders.warm_up, name, c.case, setup) for c, name in jobs)
     for (contest, name), fault in zip(jobs, faults, strict=True):
         if fault:
             cause = fault[0] if isinstance(fault, list) else str(fault)
@@ -90,9 +92,9 @@ class _Timer:
     """The process that times. It starts while the first kernels compile."""
 
     def __init__(
-        self, method: Method, environment: Mapping[str, str], timeout_s: float, wants_torch: bool
+        self, setup: Setup, environment: Mapping[str, str], timeout_s: float, wants_torch: bool
     ) -> None:
-        self._method, self._environment, self._timeout_s = method, environment, timeout_s
+        self._setup, self._environment, self._timeout_s = setup, environment, timeout_s
         self._wants_torch, self._losses = wants_torch, Counter[Started]()
         self._starter = ThreadPoolExecutor(1)
         self._start()
@@ -107,7 +109,7 @@ class _Timer:
             return {DEFAULT: Timing(DEFAULT, fault=f"there is no reference: {probe}")}
         while pending := [name for name in names if name not in timings]:
             banned = {plan for plan, count in self._losses.items() if count >= _LOSSES_BEFORE_BAN}
-            serve = partial(timing.serve, probe, pending, self._method, banned)
+            serve = partial(timing.serve, probe, pending, self._setup, banned)
             running: Started | None = None
             try:
                 self._started.result()

@@ -17,7 +17,7 @@ from opwright.harness.butterfly.bench.contenders import (
     PEERS,
     ROLES,
     TORCH,
-    Method,
+    Setup,
     time_plan,
 )
 from opwright.harness.butterfly.bench.supervisor import time_cases
@@ -74,15 +74,13 @@ class _Tables:
     def __init__(self, gpu: Gpu, options: BenchOptions, deadline: float) -> None:
         self.gpu, self.options, self.deadline = gpu, options, deadline
         peers = PEERS if options.peers else ()
-        self.method = Method(
-            options.seed, options.threads, options.variants, peers, options.against
-        )
+        self.setup = Setup(options.seed, options.threads, options.variants, peers, options.against)
         self.timeout_s = 600 if gpu.simulated else 30
 
     def passes(self, mode: Mode, work: Sequence[Workload]) -> Iterator[Measurement]:
         size = f" over {self.options.data_bytes / 2**20:g} MiB" if mode is Mode.TARGETS else ""
-        method = self._without_torch() if mode is Mode.TARGETS else self.method
-        for workload, timings in self._time(work, method, ONE_BLAS_THREAD):
+        setup = self._without_torch() if mode is Mode.TARGETS else self.setup
+        for workload, timings in self._time(work, setup, ONE_BLAS_THREAD):
             passes = {name: timing.passes for name, timing in timings.items() if timing.passes}
             ours, listed = passes.get(DEFAULT), workload.target
             fastest_peer = min((passes[name] for name in PEERS if name in passes), default=None)
@@ -124,8 +122,8 @@ class _Tables:
     def small(self, work: Sequence[Workload]) -> Iterator[Measurement]:
         with _empty_kernel_cache() as environment:
             yield from self._plan_times([w for w in work if w.case.batch == 1], environment)
-            method = replace(self._without_torch(), calls=2 if self.gpu.simulated else _SMALL_CALLS)
-            for workload, timings in self._time(work, method, environment):
+            setup = replace(self._without_torch(), calls=2 if self.gpu.simulated else _SMALL_CALLS)
+            for workload, timings in self._time(work, setup, environment):
                 ours, cufft = (_microseconds(timings.get(name)) for name in (DEFAULT, CUFFT))
                 theirs = {f"cuFFT {key}": figure for key, figure in cufft.items()}
                 figures = {"batch": workload.case.batch, **ours, **theirs}
@@ -137,15 +135,15 @@ class _Tables:
         with _empty_kernel_cache() as environment:
             yield from self._plan_times(work, environment)
 
-    def _without_torch(self) -> Method:
+    def _without_torch(self) -> Setup:
         """On packed rows it only calls cuFFT."""
-        return replace(self.method, peers=tuple(p for p in self.method.peers if p != TORCH))
+        return replace(self.setup, peers=tuple(p for p in self.setup.peers if p != TORCH))
 
     def _time(
-        self, work: Sequence[Workload], method: Method, environment: Mapping[str, str]
+        self, work: Sequence[Workload], setup: Setup, environment: Mapping[str, str]
     ) -> Iterator[tuple[Workload, Timings]]:
         cases = [workload.case for workload in work]
-        results = time_cases(cases, method, environment, self.timeout_s, self.deadline)
+        results = time_cases(cases, setup, environment, self.timeout_s, self.deadline)
         for index, timings in enumerate(results):
             yield work[index], timings
 

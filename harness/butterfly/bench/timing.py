@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from opwright.harness.butterfly.bench import contenders, pytorch
-from opwright.harness.butterfly.bench.contenders import CUFFT, TORCH, AnyPlan, Method
+from opwright.harness.butterfly.bench.contenders import CUFFT, TORCH, AnyPlan, Setup
 from opwright.harness.butterfly.bench.pytorch import TorchPlan, TorchProbe
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.check import OUTPUT_POISON
@@ -73,15 +73,15 @@ def start_up(wants_torch: bool) -> Iterator[bool]:
 
 
 def serve(
-    probe: Probe, names: Sequence[str], method: Method, banned: Collection[Started]
+    probe: Probe, names: Sequence[str], setup: Setup, banned: Collection[Started]
 ) -> Iterator[Started | Timing]:
     """Checks and times these contenders on the probe's case, one straight after another."""
-    case, contest = probe.case, _Contest(probe, method)
+    case, loaded = probe.case, _LoadedCase(probe, setup)
     for name in names:
         yield Started(name, "", case.op.name, case.type.dtype)
         timing = Timing(name)
         try:
-            with contenders.make(name, case, method) as plan:
+            with contenders.make(name, case, setup) as plan:
                 timing = Timing(name, plan.algorithm, workspace_bytes=plan.workspace_bytes)
                 if isinstance(plan, Plan):
                     timing = replace(timing, design=design_digest(plan.kernel_sources()))
@@ -89,7 +89,7 @@ def serve(
                 if started in banned:
                     timing = replace(timing, fault="not run: it brought down earlier cases")
                 else:
-                    timing = contest.check_and_time(timing, plan)
+                    timing = loaded.check_and_time(timing, plan)
         except (LibraryError, PeerError) as error:
             timing = replace(timing, fault=str(error))
             current_gpu().synchronize()  # raises if the context is spoilt
@@ -125,18 +125,18 @@ def _fill_milliseconds() -> float:
     return min(gpu.time(lambda: gpu.fill(filler, 0, _FILLER_BYTES), 3))
 
 
-class _Contest:
+class _LoadedCase:
     """One case's input, and the time of a copy of as many bytes."""
 
-    def __init__(self, probe: Probe, method: Method) -> None:
-        self.gpu, self.probe, self.case, self.seed = current_gpu(), probe, probe.case, method.seed
+    def __init__(self, probe: Probe, setup: Setup) -> None:
+        self.gpu, self.probe, self.case, self.seed = current_gpu(), probe, probe.case, setup.seed
         gpu, case = self.gpu, self.case
         size = max(case.input.bytes, case.output.bytes)
         self.source, self.target = _SOURCE.of(size), _TARGET.of(size)
         self.spectra = _SPECTRA.of(case.spectra * case.points * case.spectra_type.bytes)
         moved = (case.input.data_bytes + case.output.data_bytes) // 2
         several = not (gpu.simulated or case.in_place)
-        self.calls = method.calls or (min(_MOST_CALLS, -(-_RUN_BYTES // moved)) if several else 1)
+        self.calls = setup.calls or (min(_MOST_CALLS, -(-_RUN_BYTES // moved)) if several else 1)
         if isinstance(probe, TorchProbe):
             probe.load(gpu, self.source)
         else:
