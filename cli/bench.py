@@ -1,3 +1,5 @@
+"""`opwright bench`: turns its options into a benchmark's, and plots the result."""
+
 import importlib.util
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`opwright build`: the libraries with a user's own specs, outside a clone."""
+
 import shlex
 from pathlib import Path
 from typing import Annotated

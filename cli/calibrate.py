@@ -1,3 +1,5 @@
+"""`opwright calibrate`: turns timings into the device profile from which plans choose."""
+
 import re
 from pathlib import Path
 from typing import Annotated
@@ -45,8 +47,8 @@ def calibrate(
     path = out / f"{name}.json"
     files.write(path, calibration.spec_text(name, profile))
     if (old := path.with_suffix(".toml")).exists():
-        aside = old.rename(files.free_name(path.with_suffix(".replaced")))
-        typer.echo(f"the old profile is now {aside}")
+        backup = old.rename(files.free_name(path.with_suffix(".replaced")))
+        typer.echo(f"the old profile is now {backup}")
     counts = f"{len(profile.winners)} winners, {len(timed.winners)} of them from this run"
     built_in = path.resolve().is_relative_to(paths.SOURCE / "specs")
     command = "make build" if built_in else "opwright build"

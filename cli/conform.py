@@ -1,3 +1,5 @@
+"""`opwright conform`: gathers each library's suites, runs them and reports."""
+
 import time
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`opwright doctor`: prints what `harness.diagnosis` finds."""
+
 import typer
 
 from opwright.harness.diagnosis import State, diagnose

@@ -1,3 +1,5 @@
+"""`opwright explain`: shows a planner's choice without the hardware."""
+
 from typing import Annotated
 
 import typer

@@ -1,3 +1,5 @@
+"""`opwright gen`: writes generated/ from the specs, or checks that it is current."""
+
 from pathlib import Path
 from typing import Annotated
 

@@ -1,3 +1,5 @@
+"""`opwright mil`: the MIL checker and the ANE simulator, on a user's own files."""
+
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import product

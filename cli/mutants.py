@@ -1,3 +1,5 @@
+"""`opwright mutants`: shows whether the conformance cases notice a planted fault."""
+
 import os
 import tempfile
 from collections import Counter
@@ -45,8 +47,8 @@ def mutants(
         kinds = (Kernels, Fields, Pipelines, Planner, Emitters)
         targets: list[Target] = [kind(Path(scratch), workers) for kind in kinds]
         # Finding all of the pipelines' faults means running them, so none of those is recorded.
-        lasting = (target for target in targets if not isinstance(target, Pipelines))
-        plantable = {fault.key for target in lasting for fault in target.faults(0) if record}
+        lasting = (target for target in targets if record and not isinstance(target, Pipelines))
+        plantable = {fault.key for target in lasting for fault in target.faults(0)}
         for target in (target for target in targets if target.library in chosen):
             if (part and target.name not in part) or (quick and isinstance(target, Pipelines)):
                 continue

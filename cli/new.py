@@ -1,3 +1,5 @@
+"""`opwright new`: a first spec that already passes every check."""
+
 import os
 from pathlib import Path
 from typing import Annotated

@@ -1,3 +1,5 @@
+"""`opwright render`: a pipeline as text, for C programs that load it at run time."""
+
 from pathlib import Path
 from typing import Annotated
 

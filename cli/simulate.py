@@ -1,3 +1,5 @@
+"""`opwright simulate`: puts any program on the simulators."""
+
 import os
 import signal
 from typing import Annotated
