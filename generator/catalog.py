@@ -166,8 +166,8 @@ class _Loader:
         name = keys[1]
         if advice := model.name_advice(name):
             self.problems.append(source.problem(keys, "not a usable name", advice))
-        spec, faults = validate(model, table)
-        self.problems += [source.problem([*keys, *f.keys], f.reason, f.way_out) for f in faults]
+        spec, mistakes = validate(model, table)
+        self.problems += [source.problem([*keys, *m.keys], m.reason, m.way_out) for m in mistakes]
         if spec:
             spec._name, spec._heading, spec._source = name, name, source
             self.problems += spec.check()

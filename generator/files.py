@@ -25,7 +25,12 @@ def write_all(contents: Mapping[Path, bytes]) -> None:
             target = path.resolve()  # a link stays, and the file behind it changes
             draft = target.with_name(f".opwright-{secrets.token_hex(8)}")
             drafts[draft] = target
-            draft.write_bytes(data)
+            try:
+                draft.write_bytes(data)
+            except OSError as error:
+                if error.filename:  # the draft's name would mean nothing to the user
+                    error.filename = str(path)
+                raise
             if target.exists():
                 shutil.copymode(target, draft)
         for draft, target in drafts.items():

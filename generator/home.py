@@ -80,14 +80,11 @@ def compile_libraries(
     search = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     if not all(shutil.which(tool, path=search) for tool in ("cmake", "ninja")):
         raise FileNotFoundError("building needs CMake and Ninja; run `pip install cmake ninja`")
+    uses_python = not libraries or "cubutterfly" in libraries  # CMake warns of an unused variable
     configure = [
         *("-S", str(source), "-B", str(home / "build"), "-G", "Ninja", "--log-level=WARNING"),
         f"-DOPWRIGHT_GENERATED={home / 'generated'}",
-        *(
-            [f"-DPython_EXECUTABLE={sys.executable}"]
-            if "cubutterfly" in libraries or not libraries
-            else []
-        ),
+        *([f"-DPython_EXECUTABLE={sys.executable}"] if uses_python else []),
         f"-DOPWRIGHT_LIBRARIES={';'.join(libraries)}" if libraries else "-UOPWRIGHT_LIBRARIES",
         *options,
     ]

@@ -11,12 +11,14 @@ from opwright.generator import schema
 from opwright.generator.ane import kinds
 from opwright.generator.ane.model import AneOp
 from opwright.generator.butterfly.devices import GpuProfile
+from opwright.generator.butterfly.fields import PrimeField
 from opwright.generator.butterfly.ops import ButterflyOp
 from opwright.generator.butterfly.variants import Variant
 from opwright.generator.catalog import FORMAT_VERSION, Catalog
 from opwright.generator.constraints import Chip, Constraint
 from opwright.generator.formula.functions import Function
 from opwright.generator.model import Op, Record, Spec
+from opwright.generator.pipelines.model import Pipeline
 from opwright.generator.templating import python_string, render
 
 
@@ -30,8 +32,10 @@ class Kind:
 
 
 KINDS: dict[str, Kind] = {
-    "butterfly": Kind(ButterflyOp, "ops/butterfly", frozenset({"python"})),
+    "butterfly": Kind(ButterflyOp, "ops/butterfly", frozenset({"python", "integers"})),
     **{str(kind): Kind(AneOp, "ops/ane") for kind in kinds.KINDS},
+    "pipeline": Kind(Pipeline, "ops/pipelines", frozenset({"internal"})),
+    "field": Kind(PrimeField, "fields"),
     "function": Kind(Function, "ops/ane"),
     "variant": Kind(Variant, "variants"),
     "gpu": Kind(GpuProfile, "devices", frozenset({"winners"})),

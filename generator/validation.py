@@ -27,41 +27,43 @@ _WANTED = {
 
 
 @dataclass(frozen=True)
-class Fault:
+class Mistake:
+    """What is wrong at one key. If it was `mended`, the table now has what was meant."""
+
     keys: Keys
     reason: str
     way_out: str
     mended: bool = False
 
 
-def validate(model: type[Spec], table: dict[str, Any]) -> tuple[Spec | None, list[Fault]]:
+def validate(model: type[Spec], table: dict[str, Any]) -> tuple[Spec | None, list[Mistake]]:
     """Mends misspellings in `table` as it goes, so that they hide no further problem."""
-    faults: dict[Keys, Fault] = {}
+    mistakes: dict[Keys, Mistake] = {}
     for _ in range(_MAX_ROUNDS):
         try:
             # Strict JSON mode takes lists as tuples, and coerces nothing else.
-            return model.model_validate_json(json.dumps(table, default=str)), [*faults.values()]
+            return model.model_validate_json(json.dumps(table, default=str)), [*mistakes.values()]
         except ValidationError as error:
             found = [_explain(model, table, detail) for detail in error.errors()]
         # Mending a misspelt key may supply one that is missing, so the others wait a round.
-        mended = [fault for fault in found if fault.mended]
-        for fault in mended or found:
-            faults.setdefault(fault.keys, _with_alternatives(fault, found))
+        mended = [mistake for mistake in found if mistake.mended]
+        for mistake in mended or found:
+            mistakes.setdefault(mistake.keys, _with_alternatives(mistake, found))
         if not mended:
             break
-    return None, [*faults.values()]
+    return None, [*mistakes.values()]
 
 
-def _with_alternatives(fault: Fault, found: list[Fault]) -> Fault:
-    """A key that takes several types has a fault for each of them."""
-    ways = dict.fromkeys(other.way_out for other in found if other.keys == fault.keys)
+def _with_alternatives(mistake: Mistake, found: list[Mistake]) -> Mistake:
+    """A key that takes several types has a mistake for each of them."""
+    ways = dict.fromkeys(other.way_out for other in found if other.keys == mistake.keys)
     if len(ways) == 1 or not ways.keys() <= set(_WANTED.values()):
-        return fault
+        return mistake
     *others, last = (way.removeprefix("write ").partition(",")[0] for way in ways)
-    return replace(fault, way_out=f"write {', '.join(others)}, or {last}")
+    return replace(mistake, way_out=f"write {', '.join(others)}, or {last}")
 
 
-def _explain(model: type[Spec], table: dict[str, Any], detail: Mapping[str, Any]) -> Fault:
+def _explain(model: type[Spec], table: dict[str, Any], detail: Mapping[str, Any]) -> Mistake:
     keys, holder = _locate(table, detail["loc"])
     given, context, last = detail["input"], detail.get("ctx", {}), detail["loc"][-1]
     match detail["type"]:
@@ -70,30 +72,30 @@ def _explain(model: type[Spec], table: dict[str, Any], detail: Mapping[str, Any]
             del holder[last]
             if meant := nearest(last, known):
                 holder.setdefault(meant, given)
-            return Fault(keys, "unknown key", suggest(last, known), mended=True)
+            return Mistake(keys, "unknown key", suggest(last, known), mended=True)
         case "missing" if isinstance(last, int):
-            return Fault(keys, "the list is too short", f"give it at least {last + 1} items")
+            return Mistake(keys, "the list is too short", f"give it at least {last + 1} items")
         case "missing":
-            return Fault((*keys, last), "a required key is missing", f"add `{last} = ...`")
+            return Mistake((*keys, last), "a required key is missing", f"add `{last} = ...`")
         case "literal_error" if isinstance(given, str) and "'" in context["expected"]:
             choices = re.findall(r"'([^']*)'", context["expected"])
             if meant := nearest(given, choices):
                 holder[keys[-1]] = meant
             reason = f"{given!r:.80} is not allowed"
-            return Fault(keys, reason, suggest(given, choices), mended=bool(meant))
+            return Mistake(keys, reason, suggest(given, choices), mended=bool(meant))
         case "union_tag_invalid":
             key, tag = context["discriminator"].strip("'"), context["tag"]
             tags = re.findall(r"'([^']*)'", context["expected_tags"])
-            return Fault((*keys, key), f"{tag!r:.80} is not a known {key}", suggest(tag, tags))
+            return Mistake((*keys, key), f"{tag!r:.80} is not a known {key}", suggest(tag, tags))
         case "union_tag_not_found":
             key = context["discriminator"].strip("'")
-            return Fault((*keys, key), "a required key is missing", f"add `{key} = ...`")
+            return Mistake((*keys, key), "a required key is missing", f"add `{key} = ...`")
     message = detail["msg"].replace("Tuple", "The list").replace(" after validation", "")
     message = message.replace("Input", "It").replace("String", "It")
     way_out = _WANTED.get(detail["type"], message[0].lower() + message[1:])
     if detail["type"] == "int_type" and isinstance(given, float):
         way_out = "write a whole number, with no point"
-    return Fault(keys, f"{json.dumps(given, ensure_ascii=False):.80} is not allowed", way_out)
+    return Mistake(keys, f"{json.dumps(given, ensure_ascii=False):.80} is not allowed", way_out)
 
 
 def _locate(table: dict[str, Any], location: Keys) -> tuple[Keys, Any]:

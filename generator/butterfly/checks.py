@@ -1,11 +1,11 @@
 """Checks of butterfly specs against each other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from opwright.generator.butterfly import roots
 from opwright.generator.butterfly.devices import GpuProfile
 from opwright.generator.butterfly.hadamard_matrices import HadamardMatrices
-from opwright.generator.butterfly.laws import broken_laws
+from opwright.generator.butterfly.laws import broken_laws, is_same_on_integers
 from opwright.generator.butterfly.ops import ButterflyOp
 from opwright.generator.butterfly.steps import StepExpander
 from opwright.generator.butterfly.storage import Storage
@@ -16,29 +16,10 @@ from opwright.generator.problems import Problem, suggest
 
 def check_all(catalog: Catalog) -> Iterator[Problem]:
     expand = StepExpander.of(catalog)
-    names = {op.name for op in catalog.of(ButterflyOp)}
-    wrapping = {op.name for op in catalog.of(ButterflyOp) if op.ring == "wrapping"}
-    for op in catalog.of(ButterflyOp):
-        if (other := op.reference.slow_axis) and other not in names:
-            reason, way_out = f"`{other}` is no butterfly op", suggest(other, names)
-            yield op.problem("reference", "slow_axis", reason=reason, way_out=way_out)
-        if op.integers and op.integers not in wrapping:
-            reason = f"`{op.integers}` is no op of the wrapping ring"
-            yield op.problem("integers", reason=reason, way_out=suggest(op.integers, wrapping))
-        fitting = {s.name: s for s in catalog.of(Storage) if s.serves(op.ring)}
-        for name in (name for name in op.storage if name not in fitting):
-            meant = [each.name for each in fitting.values() if each.dtype == name.lower()]
-            reason = f"`{name}` is no storage type of the {op.ring} ring"
-            way_out = f"did you mean `{meant[0]}`?" if meant else suggest(name, fitting)
-            yield op.problem("storage", reason=reason, way_out=way_out)
-        types = [fitting[name] for name in op.storage if name in fitting]
-        if faults := list(expand.problems(op)):
-            yield from faults
-        elif types and op.forward and op.has_fitting_keys:
-            most_precise = max(types, key=lambda storage: storage.precision_bits)
-            yield from broken_laws(op, most_precise, expand)
-        if op.coefficient == "root" and not any(op.check()):
-            yield from roots.mismatches(op)
+    ops = {op.name: op for op in catalog.of(ButterflyOp)}
+    for op in ops.values():
+        yield from _op_problems(op, catalog.of(Storage), expand)
+        yield from _wrong_partners(op, ops, expand)
     yield from _unknown_sets(catalog)
     for gpu in catalog.of(GpuProfile):
         if gpu.shared_bytes_per_block > gpu.shared_bytes_per_multiprocessor:
@@ -47,6 +28,46 @@ def check_all(catalog: Catalog) -> Iterator[Problem]:
             yield gpu.problem("shared_bytes_per_block", reason=reason, way_out=way_out)
     for variant in catalog.of(Variant):
         yield from _misfits(variant, catalog.of(GpuProfile))
+
+
+def _op_problems(
+    op: ButterflyOp, storages: Sequence[Storage], expand: StepExpander
+) -> Iterator[Problem]:
+    fitting = {storage.name: storage for storage in storages if storage.serves(op.ring)}
+    for name in (name for name in op.storage if name not in fitting):
+        meant = [each.name for each in fitting.values() if each.dtype == name.lower()]
+        reason = f"`{name}` is no storage type of the {op.ring} ring"
+        way_out = f"did you mean `{meant[0]}`?" if meant else suggest(name, fitting)
+        yield op.problem("storage", reason=reason, way_out=way_out)
+    types = [fitting[name] for name in op.storage if name in fitting]
+    if faults := list(expand.problems(op)):
+        yield from faults
+    elif types and op.forward and op.has_fitting_keys:
+        most_precise = max(types, key=lambda storage: storage.precision_bits)
+        yield from broken_laws(op, most_precise, expand)
+    if op.coefficient == "root" and not any(op.check()):
+        yield from roots.mismatches(op)
+
+
+def _wrong_partners(
+    op: ButterflyOp, ops: Mapping[str, ButterflyOp], expand: StepExpander
+) -> Iterator[Problem]:
+    """Of the keys that name another op."""
+    if (other := op.reference.slow_axis) and other not in ops:
+        reason, way_out = f"`{other}` is no butterfly op", suggest(other, ops)
+        yield op.problem("reference", "slow_axis", reason=reason, way_out=way_out)
+    if not op.integers:
+        return
+    wrapping = {name: each for name, each in ops.items() if each.ring == "wrapping"}
+    if not (exact := wrapping.get(op.integers)):
+        reason = f"`{op.integers}` is no op of the wrapping ring"
+        yield op.problem("integers", reason=reason, way_out=suggest(op.integers, wrapping))
+        return
+    expands = all(each.has_fitting_keys and not any(expand.problems(each)) for each in (op, exact))
+    if expands and not is_same_on_integers(op, exact, expand):
+        reason = f"`{exact.name}` is another transform, which integer arrays would get"
+        way_out = "remove this key, or name a wrapping op with the same steps"
+        yield op.problem("integers", reason=reason, way_out=way_out)
 
 
 def _unknown_sets(catalog: Catalog) -> Iterator[Problem]:

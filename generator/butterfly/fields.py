@@ -4,7 +4,6 @@ import itertools
 import math
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -15,7 +14,7 @@ from opwright.generator.butterfly.arithmetics import (
     arithmetic_for,
     checked_arithmetics,
 )
-from opwright.generator.butterfly.residues import is_prime
+from opwright.generator.butterfly.residues import is_prime, prime_factors, small_factor
 from opwright.generator.catalog import Catalog
 from opwright.generator.model import Spec
 from opwright.generator.part import File, Part
@@ -23,9 +22,6 @@ from opwright.generator.problems import Problem
 from opwright.generator.templating import render
 
 _NUMBER = re.compile(r"0x[0-9a-f]{1,200}|[1-9][0-9]{0,200}", re.IGNORECASE)
-_TRIAL_DIVISORS = 2**10
-# Pollard's method finds a factor f in about sqrt(f) steps.
-_STEPS_FOR_A_WORD, _STEPS_FOR_MORE = 2**20, 2**13
 
 
 class PrimeField(Spec):
@@ -99,7 +95,7 @@ class PrimeField(Spec):
         if prime.bit_length() > most:
             yield "prime", f"it has {prime.bit_length()} bits", f"use a prime of up to {most} bits"
         if prime < 3 or not is_prime(prime):
-            factor = next((d for d in range(2, _TRIAL_DIVISORS) if prime % d == 0), prime)
+            factor = small_factor(prime) or prime
             since = f": {factor} divides it" if factor < prime else ""
             yield "prime", f"{prime} is not an odd prime{since}", "check its digits"
         if missed := _missed_factor(self.shift, prime):
@@ -139,29 +135,8 @@ def _missed_factor(generator: int, prime: int) -> int:
     """A factor of p - 1 that shows a number to be no generator, or 0."""
     if not 0 < generator < prime:
         return 1
-    return next((f for f in _factors(prime - 1) if pow(generator, (prime - 1) // f, prime) == 1), 0)
-
-
-@cache
-def _factors(number: int) -> tuple[int, ...]:
-    """The prime factors. Past 64 bits, a part that does not split soon stands for its own."""
-    if number == 1 or is_prime(number):
-        return (number,) * (number > 1)
-    factor = next((d for d in range(2, _TRIAL_DIVISORS) if number % d == 0), 0) or _split(number)
-    return tuple(sorted({*_factors(factor), *_factors(number // factor)})) if factor else (number,)
-
-
-def _split(number: int) -> int:
-    """A proper factor by Pollard's rho method, or 0."""
-    slow = fast = increment = 1
-    for _ in range(_STEPS_FOR_A_WORD if number < 2**LIMB_BITS else _STEPS_FOR_MORE):
-        slow = (slow * slow + increment) % number
-        fast = ((fast * fast + increment) ** 2 + increment) % number
-        if (factor := math.gcd(slow - fast, number)) == number:
-            increment += 1
-        elif factor > 1:
-            return factor
-    return 0
+    factors = prime_factors(prime - 1)
+    return next((f for f in factors if pow(generator, (prime - 1) // f, prime) == 1), 0)
 
 
 def _spell_words(value: int, count: int, bits: int = LIMB_BITS) -> str:

@@ -63,6 +63,20 @@ def broken_laws(op: ButterflyOp, storage: Storage, expand: StepExpander) -> Iter
             )
 
 
+def is_same_on_integers(op: ButterflyOp, exact: ButterflyOp, expand: StepExpander) -> bool:
+    """Whether the wrapping op `exact` has the steps of the real one."""
+    if (op.ring, op.coefficient, op.paley_orders) != ("real", "none", ()):
+        return False
+    pairs = np.random.default_rng(0).integers(-99, 100, (2, 64))
+    for direction in DIRECTIONS if op.inverse else DIRECTIONS[:1]:
+        if not (step := expand(exact, direction)):
+            return False
+        wrapped = apply_step(step, pairs.astype(np.uint64)).astype(np.int64)
+        if not np.array_equal(wrapped, apply_step(expand(op, direction), pairs.astype(float))):
+            return False
+    return True
+
+
 def _along(step: Pair, squares: Array, axis: int) -> Array:
     """One stage of a transform of four points, with a matrix of its own."""
     matrix = SAMPLE_MATRIX.T if axis else SAMPLE_MATRIX

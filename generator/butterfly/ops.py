@@ -54,7 +54,7 @@ class ButterflyOp(Op):
     fallback_matrices: Identifier | None = None
     """The `hadamard_matrices` that serve the lengths which no Paley order does."""
     integers: Identifier | None = None
-    """The wrapping op that gives this one's exact results for integer arrays."""
+    """A wrapping op with the same steps, which convolves integer arrays exactly."""
     python: PythonNames | None = None
     """The functions in `cubutterfly`; by default NAME, inverse_NAME and NAME_convolve."""
     reference: ButterflyReference

@@ -237,6 +237,12 @@ def _step_matrix(step: Pair) -> Any:
     return results[:, :2] if linear else np.full((2, 2), np.nan)
 
 
+def _slow_axis(op: ButterflyOp, ops: Sequence[ButterflyOp]) -> str:
+    """What the kernels do along every axis but the last, whatever the op's reference says."""
+    plain = (each for each in ops if op.real_signal and each.is_fourier and not each.real_signal)
+    return next(plain, op).name
+
+
 def _check_names(catalog: Catalog) -> Iterator[Problem]:
     taken = dict.fromkeys(RESERVED, "the package itself")
     for op in public_ops(sorted(catalog.of(ButterflyOp), key=lambda op: op.code)):
@@ -250,14 +256,17 @@ def _check_names(catalog: Catalog) -> Iterator[Problem]:
 
 def _render(catalog: Catalog) -> Iterator[File]:
     ops = sorted(catalog.of(ButterflyOp), key=lambda op: op.code)
-    adjoint_of = partial(adjoint, expand=StepExpander.of(catalog))
+    derived = {
+        "adjoint": partial(adjoint, expand=StepExpander.of(catalog)),
+        "slow_axis": partial(_slow_axis, ops=ops),
+    }
     dtypes = {storage.name: storage.dtype for storage in catalog.of(Storage)}
     public = public_ops(ops)
     names = sorted(function.name for op in public for function in functions(op))
     for path in ("python/cubutterfly_functions.py", "python/cubutterfly_functions.pyi"):
         yield path, render(path, ["specs/ops"], ops=public, names=names, functions=functions)
     path = "python/cubutterfly_operators.py"
-    yield path, render(path, ["specs/ops"], ops=ops, dtypes=dtypes, adjoint=adjoint_of)
+    yield path, render(path, ["specs/ops"], ops=ops, dtypes=dtypes, **derived)
     path = "cubutterfly_host/steps.h"
     yield path, render(path, ["specs/ops"], ops=[op for op in ops if op.coefficient != "root"])
 

@@ -45,7 +45,7 @@ class ButterflyReference(Record):
     inverse: str | None = None
     """The same for the inverse."""
     slow_axis: Identifier | None = None
-    """The op that transforms the slow axis at rank two, if it is another."""
+    """The op whose reference serves every axis but the last, if it is another."""
 
     def whole(self, direction: str, names: Sequence[str] = _SPECIAL_NAMES) -> Reference | None:
         text = getattr(self, direction)

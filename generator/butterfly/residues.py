@@ -1,6 +1,7 @@
 """Exact arithmetic on arrays modulo any odd prime, and the primes and roots for it."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -16,6 +17,9 @@ BABYBEAR = 15 * 2**27 + 1
 # These witnesses decide primality for every number below 2^64. A larger composite passes only
 # if it was built to.
 _WITNESSES = (2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37)
+_TRIAL_DIVISORS = 2**10
+# Pollard's method finds a factor f in about sqrt(f) steps.
+_STEPS_FOR_A_WORD, _STEPS_FOR_MORE = 2**20, 2**13
 _TABLE_BITS = 10
 _LONGEST_DIRECT_SUM = 64
 
@@ -132,15 +136,33 @@ def _powers(base: int, prime: int) -> Array:
     return words_of(list(powers), prime)
 
 
-def prime_factors(number: int) -> set[int]:
-    factors, divisor = set(), 2
-    while divisor * divisor <= number:
-        if number % divisor:
-            divisor += 1
-        else:
-            factors.add(divisor)
-            number //= divisor
-    return factors | {number} - {1}
+@cache
+def prime_factors(number: int) -> tuple[int, ...]:
+    """In rising order. Past 64 bits, a part that does not split soon is taken for a prime."""
+    if number == 1 or is_prime(number):
+        return (number,) * (number > 1)
+    factor = small_factor(number) or _split(number)
+    if not factor:
+        return (number,)
+    return tuple(sorted({*prime_factors(factor), *prime_factors(number // factor)}))
+
+
+def small_factor(number: int) -> int:
+    """The least factor, if trial division finds one, or 0."""
+    return next((d for d in range(2, _TRIAL_DIVISORS) if number % d == 0), 0)
+
+
+def _split(number: int) -> int:
+    """A proper factor by Pollard's rho method, or 0."""
+    slow = fast = increment = 1
+    for _ in range(_STEPS_FOR_A_WORD if number < 2**64 else _STEPS_FOR_MORE):
+        slow = (slow * slow + increment) % number
+        fast = ((fast * fast + increment) ** 2 + increment) % number
+        if (factor := math.gcd(slow - fast, number)) == number:
+            increment += 1
+        elif factor > 1:
+            return factor
+    return 0
 
 
 @cache

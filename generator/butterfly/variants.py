@@ -1,6 +1,6 @@
 """Kernel variants: a skeleton, its parameters, and where it is legal."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
@@ -9,6 +9,8 @@ from opwright.generator.model import Spec
 
 
 class Variant(Spec):
+    """A kernel skeleton with sizes, which the planner fits to each workload."""
+
     section = "variant"
     name_pattern = r"[a-z][a-z0-9-]*"
 
@@ -18,7 +20,7 @@ class Variant(Spec):
     launches that each take a digit of the second fastest axis."""
     method: Literal["direct", "rader", "bluestein"] = "direct"
     """How an axis is computed when it has a prime factor that no codelet covers."""
-    rings: tuple[Ring, ...] = ("real", "complex", "wrapping", "modular")
+    rings: tuple[Ring, ...] = get_args(Ring)
     """The rings of the ops that it serves."""
     thread_bytes: Annotated[int, Field(ge=32, le=512)]
     """The registers that a thread fills with data, which bounds the radix."""

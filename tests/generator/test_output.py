@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 from opwright import paths
 from opwright.cli import make_app
 from opwright.generator import generation, output, templating
+from opwright.generator.files import write as write_file
 from opwright.generator.templating import MARK
 
 FILES = {"a.h": f"// {MARK}\n", "sub/b.py": f"# {MARK}\n"}
@@ -102,6 +103,11 @@ def test_a_full_disk_leaves_the_old_output_whole(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         output.write({"a.h": "first", "c.h": "second"}, tmp_path)
     assert contents(tmp_path) == FILES  # and no draft is left
+
+
+def test_a_file_that_cannot_be_written_is_named(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"missing/a\.h'$"):
+        write_file(tmp_path / "missing" / "a.h", "text")
 
 
 def test_a_folder_that_is_no_earlier_output_loses_nothing(tmp_path):

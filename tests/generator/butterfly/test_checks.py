@@ -42,6 +42,7 @@ def spec(keys):
         {"coefficient": "matrix", "forward": MATRIX, "inverse": MATRIX},
         WORDS | {"forward": ["a ^ b", "b"], "inverse": ["a ^ b", "b"]},
         TRIPLE,
+        HADAMARD | {"normalize": "always", "integers": "integer_fwht"},
     ],
 )
 def test_a_sound_op_is_taken(load_text, keys):
@@ -86,6 +87,8 @@ def test_a_sound_op_is_taken(load_text, keys):
         ),
         ({"paley_orders": [92]}, "order 92: neither 91 nor 45 is a prime power; .* 84 and 100"),
         ({"paley_orders": [12, 24]}, r"paley_orders.1: the lengths 24 2\^k are of the form 12"),
+        ({"inverse": ["a", "b - a"], "integers": "integer_fwht"}, "is another transform"),
+        ({"integers": "fwht"}, "`fwht` is no op of the wrapping ring"),
         ({"reference": {}}, "the forward has no reference; add `forward_term`"),
         ({"reference": {"forward_term": "x * w"}}, "forward_term: unknown name `w`"),
         ({"reference": {"forward_term": "x", "slow_axis": "fwth"}}, "did you mean `fwht`"),

@@ -7,6 +7,7 @@ import pytest
 import tomli
 
 from opwright import paths
+from opwright.generator.butterfly import python_api
 
 FOLDER = paths.BUILT_IN_SPECS / "ops" / "butterfly"
 OPS = {
@@ -54,3 +55,9 @@ def test_a_forgotten_wrap_is_refused(problems_of):
 def test_the_same_transform_in_other_terms_is_taken(load_text):
     spec = copy_of("fft", forward="x @ np.exp(-2j * np.pi * np.outer(j, j) / n)")
     assert load_text(spec, "mine.json").ops("butterfly")[-1].name == "mine"
+
+
+@pytest.mark.parametrize("named", [None, "fwht"])
+def test_the_package_gives_a_real_ffts_slow_axes_to_the_complex_one(load_text, named):
+    files = dict(python_api.PART.render(load_text(copy_of("rfft", slow_axis=named), "mine.json")))
+    assert 'slow_axis="fft"' in files["python/cubutterfly_operators.py"].partition('"mine"')[2]
