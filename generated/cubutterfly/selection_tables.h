@@ -343,9 +343,9 @@ inline constexpr Winner kWinnersOn_h100[] = {
     {cubutterflyOperator_t(1001), CUBUTTERFLY_DATA_FP32, 1, {28672u}, 4681u, 0u, "cluster-64k-r128"},
 };
 
-// Profile, compute capability, multiprocessors, winners.
+// Profile, compute capability, multiprocessors, L2's bytes, winners.
 inline constexpr std::array<MeasuredDevice, 1> kMeasuredDevices{
-    MeasuredDevice{"h100", 9, 0, 132, kWinnersOn_h100},
+    MeasuredDevice{"h100", 9, 0, 132, 52428800u, kWinnersOn_h100},
 };
 
 }  // namespace cubutterfly

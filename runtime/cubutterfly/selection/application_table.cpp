@@ -34,10 +34,13 @@ bool stands_for(const Winner& winner, const Workload& workload) {
          (workload.in_place || !winner.in_place);
 }
 
-// Placement counts for most, since it decides whether a plan goes through scratch memory.
-std::array<bool, 3> likeness(const Winner& winner, const Workload& workload) {
-  return {winner.in_place == workload.in_place, winner.inverse == workload.inverse,
-          winner.batch == workload.batch().count};
+// A card's own profile comes before a sibling's, which differs in its L2. Then placement counts for
+// most, since it decides whether a plan goes through scratch memory.
+std::array<bool, 4> likeness(const TableEntry& entry, const Workload& workload,
+                             const Device& device) {
+  const Winner& winner = *entry.winner;
+  return {entry.device->l2_bytes == device.l2_bytes, winner.in_place == workload.in_place,
+          winner.inverse == workload.inverse, winner.batch == workload.batch().count};
 }
 
 }  // namespace
@@ -64,8 +67,9 @@ std::optional<TableEntry> find_in_application_table(const Workload& workload,
           !(streams(winner.batch) && streams(workload.batch().count))) {
         continue;
       }
-      if (!nearest || likeness(winner, workload) > likeness(*nearest->winner, workload)) {
-        nearest = {&measured, &winner};
+      const TableEntry entry{&measured, &winner};
+      if (!nearest || likeness(entry, workload, device) > likeness(*nearest, workload, device)) {
+        nearest = entry;
       }
     }
   }

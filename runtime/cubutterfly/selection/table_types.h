@@ -31,6 +31,7 @@ struct Winner {
 struct MeasuredDevice {
   std::string_view profile;
   uint32_t major, minor, multiprocessors;
+  uint64_t l2_bytes;
   std::span<const Winner> winners;
 };
 

@@ -26,7 +26,8 @@ def card_with(**changes):
 def test_a_winner_becomes_a_row_of_the_application_table(load_with):
     table = generation.render(load_with(device=card_with()))["cubutterfly/selection_tables.h"]
     assert f'(1), CUBUTTERFLY_DATA_UINT64, 2, {{4u, 8u}}, 3u, {2**64 - 59}u, "{VARIANT}"}}' in table
-    assert 'MeasuredDevice{"own", 7, 0, 2, kWinnersOn_own}' in table
+    l2_bytes = gpu.profiles()["tiny"].l2_bytes
+    assert f'MeasuredDevice{{"own", 7, 0, 2, {l2_bytes}u, kWinnersOn_own}}' in table
 
 
 @pytest.mark.parametrize(

@@ -150,6 +150,9 @@ def check_the_variant_and_the_profiles(clone):
     pocket = clone.run(f"{explain} pocket_gpu")  # a row of 64 KiB does not fit its blocks
     assert "A pocket card" in pocket and "tile-" not in pocket
     assert clone.conform("--op fft --case 'complex64 8192 profile=pocket_gpu'")["fft"]
+    explain = "opwright explain gpu fft complex64 4096 batch=16384 --brief --device"
+    for card, winner in (("sibling", "tile-32k-r128"), ("h100", "tile-32k-r64")):
+        assert re.search(rf"^variant +{winner},", clone.run(f"{explain} {card}"), re.MULTILINE)
     explain = "opwright explain ane matmul C=512 S=1536 --brief --chip"
     assert "may spill" not in clone.run(f"{explain} m1")
     assert "may spill" in clone.run(f"{explain} pocket_ane")
