@@ -12,8 +12,6 @@ from opwright.harness.butterfly.layouts import INPUT_LAYOUTS, Shape, View, strid
 from opwright.harness.butterfly.manifest import Op
 from opwright.harness.results import Subject
 
-MOST_AXES = 8
-
 
 @dataclass(frozen=True)
 class Case:

@@ -5,9 +5,10 @@ import re
 from dataclasses import MISSING, fields
 from typing import Any
 
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXECUTION_RANK
 from opwright.generated.python.cubutterfly_fields import FIELDS
 from opwright.generator.problems import suggest
-from opwright.harness.butterfly.case import MOST_AXES, Case
+from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.layouts import LAYOUTS, Shape
 from opwright.harness.butterfly.manifest import Manifest, Op
 from opwright.harness.suites import SelectionError
@@ -19,6 +20,8 @@ _CHOICES = {
     "field": tuple(FIELDS),
     "elementwise": ("multiply", "add", "subtract"),
 }
+# The least value and the bits of each integer that is no plain 32-bit count.
+_RANGES = {"batch": (1, 48), "spectra": (0, 48), "moduli": (2, 64)}
 _STRIDES = re.compile(r"-?\d+(,-?\d+)+")
 
 
@@ -29,8 +32,12 @@ def parse_shape(text: str) -> Shape:
         shape = tuple(int(base) ** min(int(exponent or 1), 64) for base, _, exponent in parts)
     except ValueError:
         shape = ()
-    if not 1 <= len(shape) <= MOST_AXES or min(shape) < 1 or math.prod(shape) > 2**32:
-        limits = f"up to {MOST_AXES} axes and 2^32 points"
+    if (
+        not 1 <= len(shape) <= CUBUTTERFLY_MAX_EXECUTION_RANK
+        or min(shape) < 1
+        or math.prod(shape) > 2**32
+    ):
+        limits = f"up to {CUBUTTERFLY_MAX_EXECUTION_RANK} axes and 2^32 points"
         raise SelectionError(f"`{text}` is no shape; write 1000, 2^16 or 64x48, {limits}")
     return shape
 
@@ -64,10 +71,19 @@ def _parse_value(manifest: Manifest, key: str, value: str, default: object) -> A
     if key.endswith(("shape", "inner")):
         return parse_shape(value)
     kind: type = type(default)
+    if kind is bool and value:
+        raise SelectionError(f"`{key}` takes no value; write it alone, or leave it out")
     try:
-        return tuple(map(int, value.split(","))) if kind is tuple else kind(value or 1)
+        parsed = tuple(map(int, value.split(","))) if kind is tuple else kind(value or 1)
     except ValueError:
         raise SelectionError(f"`{key}` needs a number, not `{value}`") from None
+    least, bits = _RANGES.get(key, (0, 32))
+    for number in parsed if kind is tuple else [parsed] * (kind is int):
+        if not least <= number < 2**bits:
+            raise SelectionError(
+                f"`{key}` cannot be {number}; it runs from {least} to 2^{bits} - 1"
+            )
+    return parsed
 
 
 def _check_counts(case: Case) -> None:

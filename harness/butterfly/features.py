@@ -7,8 +7,9 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXECUTION_RANK
 from opwright.generator.butterfly.residues import BABYBEAR, GOLDILOCKS, prime_below
-from opwright.harness.butterfly.case import MOST_AXES, Case, next_power_of_two
+from opwright.harness.butterfly.case import Case, next_power_of_two
 from opwright.harness.butterfly.descriptor import has_unsigned_layout
 from opwright.harness.butterfly.elements import ElementType
 from opwright.harness.butterfly.layouts import Shape
@@ -65,7 +66,7 @@ FEATURES: Mapping[str, Feature] = {
     "column-major output": lambda case: {"shape": _plane(case.shape)[::-1], "writes": "columns"},
     "rank three": lambda case: {"shape": _split(case.shape, 3)},
     "rank four, transposed": lambda case: {"shape": _split(case.shape, 4), "reads": "columns"},
-    "rank eight": lambda case: {"shape": _split(case.shape, MOST_AXES)},
+    "rank eight": lambda case: {"shape": _split(case.shape, CUBUTTERFLY_MAX_EXECUTION_RANK)},
     "zero fill": lambda case: {"shape": _short_of(case.shape), "embedded": True},
     "crop": lambda case: {"shape": _short_of(case.shape), "embedded": True, "inverse": True},
     "in place": lambda _: {"in_place": True},

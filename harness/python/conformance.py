@@ -10,6 +10,8 @@ import cubutterfly
 from cubutterfly._arrays.ndarrays import ARRAYS
 from cubutterfly._request import Request
 from opwright import paths
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_DEFAULT_MODULUS
+from opwright.generator.butterfly.residues import BABYBEAR, GOLDILOCKS
 from opwright.harness.butterfly import reference, tolerance
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.elements import Array
@@ -19,7 +21,7 @@ from opwright.harness.suites import Job, Selection, Suite
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "CUBUTTERFLY_DRIVER_LIBRARY": ""}
 # By the bytes of a word: one prime that leaves its top bit free, and one that does not.
-_PRIMES = {4: (15 * 2**27 + 1, 3 * 2**30 + 1), 8: (2**60 - 2**18 + 1, 2**64 - 2**32 + 1)}
+_PRIMES = {4: (BABYBEAR, 3 * 2**30 + 1), 8: (CUBUTTERFLY_DEFAULT_MODULUS, GOLDILOCKS)}
 _NUMPY_TYPES = ("float16", "float32", "float64", "complex64", "complex128", "uint32", "uint64")
 _SHAPES = ((1,), (2,), (8,), (12,), (24,), (512,), (4096,), (4, 16), (2, 12, 8))
 

@@ -78,6 +78,9 @@ def test_the_sweep_is_mostly_legal_and_meets_each_refusal(scope):
         ("complex64 8 input-type=int9", "did you mean `int8`"),
         ("complex64 2x2x2x2x2x2x2x2x2", "up to 8 axes"),
         ("complex64 8 batch=many", "needs a number"),
+        ("complex64 8 batch=-1", "runs from 1 to"),
+        ("complex64 8 offset=-1", "runs from 0 to"),
+        ("complex64 8 inverse=0", "takes no value"),
     ],
 )
 def test_a_mistyped_case_is_explained(case, text, message):
