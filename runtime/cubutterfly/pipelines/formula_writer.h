@@ -35,7 +35,8 @@ class Numbers {
 
   const Binding& binding_;
   std::set<Step> constant_sizes_;
-  std::map<std::string, size_t> places_;
+  // By key and value, since one key can have several values, as in two lines of `reduce`.
+  std::map<std::pair<std::string, int64_t>, size_t> places_;
 };
 
 // Where the temporaries of one unit lie in shared memory. Empty if they lie in the workspace.

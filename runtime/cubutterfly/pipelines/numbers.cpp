@@ -44,9 +44,10 @@ bool Numbers::is_constant(Step size) const {
 
 std::string Numbers::argument(const std::string& key, int64_t value, bool is_wide) {
   const std::string type = is_wide ? "i64" : "i32";
-  if (!places_.contains(key) && values.size() == kMaxNumbers) return text(type, "(", value, ")");
-  if (places_.emplace(key, values.size()).second) values.push_back(value);
-  return text(type, "(operands.numbers[", places_[key], "])");
+  const std::pair entry(key, value);
+  if (!places_.contains(entry) && values.size() == kMaxNumbers) return text(type, "(", value, ")");
+  if (places_.emplace(entry, values.size()).second) values.push_back(value);
+  return text(type, "(operands.numbers[", places_[entry], "])");
 }
 
 std::string Numbers::of_size(Step step) {
@@ -95,10 +96,9 @@ std::string Numbers::split(const std::string& number, const std::vector<Digit>& 
       digit = text(rest, " % ", count, "u");
     } else if (place > 0) {
       const auto reciprocal = static_cast<int64_t>(~uint64_t{0} / count + 1);
-      const std::string key = text(variable, " ", count);
       code += text("    const u32 ", above, " = multiply_high(u64{", rest, "}, u64(",
-                   argument("reciprocal " + key, reciprocal, true), "));\n");
-      digit = text(rest, " - ", above, " * ", argument("count " + key, count, false));
+                   argument("reciprocal " + variable, reciprocal, true), "));\n");
+      digit = text(rest, " - ", above, " * ", argument("count " + variable, count, false));
     }
     code += text("    const i32 ", variable, " = ", digit, ";\n");
     rest = above;

@@ -27,6 +27,14 @@ def test_shared_divisors_give_the_ordinary_quotients(ops, random):
         assert np.array_equal(shares, cubutterfly.fwht(x) / total[:, None], equal_nan=True)
 
 
+def test_lines_that_mix_rows_may_group_their_elements_differently(ops, random):
+    x = random(5, 32, dtype=np.float32)
+    spectra = cubutterfly.fwht(x)
+    bins, peaks = ops.envelopes(x)
+    np.testing.assert_allclose(bins, spectra.ravel(), atol=1e-5)
+    np.testing.assert_allclose(peaks, spectra.max(axis=1).repeat(32), atol=1e-5)
+
+
 def test_each_band_reaches_from_its_first_weight_to_its_last(path, device):
     filters = torch.zeros(40, 4, device=device)
     filters[[3, 17], 0], filters[39, 1], filters[0, 3] = -1, torch.nan, 1e-30
