@@ -94,7 +94,7 @@ void gather_batches(Workload& workload) {
   std::vector<BatchAxis>& merged = workload.batches = {};
   for (BatchAxis axis : given) {
     if (!merged.empty() && continues(workload, merged.back(), axis)) {
-      if (merged.size() == 1) workload.batch_unit *= axis.count;
+      if (merged.size() == 1) workload.batch_factor *= axis.count;
       axis.count *= merged.back().count;
       merged.pop_back();
     }
@@ -109,7 +109,7 @@ void gather_batches(Workload& workload) {
       merged.front().strides[end] = static_cast<int64_t>(side.bytes / side.type->bytes);
     }
   }
-  if (!resizable) workload.batch_unit = 0;
+  if (!resizable) workload.batch_factor = 0;
   measure_sides(workload);
 }
 

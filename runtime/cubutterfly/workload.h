@@ -94,7 +94,7 @@ struct Workload {
   std::vector<TransformAxis> axes;       // slowest first
   std::vector<BatchAxis> batches;        // never empty: the batch, then the inner batches
   // The entries of the batch that one of the caller's makes; 0 if a launch cannot change its count.
-  uint64_t batch_unit = 1;
+  uint64_t batch_factor = 1;
   Both<Side> sides;
   bool real_signal = false;  // along the last axis
   bool inverse = false;      // false for a convolution

@@ -1,3 +1,4 @@
+// Marks the functions that the Python package loads.
 #pragma once
 
 #define EXPORT extern "C" __attribute__((visibility("default")))

@@ -1,6 +1,7 @@
 // What every entry point shares: the opaque types, checks of arguments, and the exception barrier.
 #pragma once
 
+#include <algorithm>
 #include <cstring>
 
 #include "error.h"
@@ -44,6 +45,13 @@ int code_of(const auto& value) {
   int code;
   std::memcpy(&code, &value, sizeof code);  // bit_cast would load it as the enum
   return code;
+}
+
+template <class Enum>
+Enum in_table(const Enum& value, const auto& table, const char* name) {
+  const auto has_code = [&](const auto& entry) { return entry.code == code_of(value); };
+  require(std::ranges::any_of(table, has_code), code_of(value), " is no ", name);
+  return value;
 }
 
 #define NON_NULL(argument) ::cubutterfly::require_pointer(argument, #argument)

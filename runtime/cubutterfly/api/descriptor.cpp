@@ -18,13 +18,6 @@ Enum in_range(const Enum& value, Enum last, const char* name) {
   return value;
 }
 
-template <class Enum>
-Enum in_table(const Enum& value, const auto& table, const char* name) {
-  const auto has_code = [&](const auto& entry) { return entry.code == code_of(value); };
-  require(std::ranges::any_of(table, has_code), code_of(value), " is no ", name);
-  return value;
-}
-
 uint32_t checked_axis(uint32_t axis) {
   require(axis < CUBUTTERFLY_MAX_EXECUTION_RANK, "the axis is ", axis, ", not 0 to ",
           CUBUTTERFLY_MAX_EXECUTION_RANK - 1);

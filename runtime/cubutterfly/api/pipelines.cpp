@@ -52,8 +52,7 @@ cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descript
                                                 const int64_t* strides) {
   return guard(__func__, [&] {
     const size_t number = callers_array(program_of(*NON_NULL(descriptor)), NON_NULL(name));
-    const auto has_code = [&](const StorageInfo& each) { return each.code == code_of(type); };
-    require(std::ranges::any_of(kStorages, has_code), code_of(type), " is no data type");
+    in_table(type, kStorages, "data type");
     require(rank <= CUBUTTERFLY_MAX_BATCH_RANK, "the rank ", rank, " is past the limit of ",
             CUBUTTERFLY_MAX_BATCH_RANK);
     if (rank != 0) NON_NULL(shape);

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "catalog_tables.h"
+#include "catalog.h"
 #include "descriptor.h"
 #include "error.h"
 
@@ -76,7 +76,7 @@ const StorageInfo* find_storage(const OperatorInfo& op, std::string_view precisi
   if (op.ring == Ring::kComplex) return named(text("complex_", precision));
   const StorageInfo* asked = named(precision);
   if (op.ring == Ring::kReal || std::ranges::count(op.storage, asked->code) != 0) return asked;
-  return std::ranges::find(kStorages, std::ranges::max(op.storage), &StorageInfo::code);
+  return storage_of(std::ranges::max(op.storage));
 }
 
 }  // namespace

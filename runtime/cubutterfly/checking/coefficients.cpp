@@ -1,3 +1,4 @@
+// The caller's stage matrices: one for each index bit, finite, and invertible where that is needed.
 #include <algorithm>
 #include <cmath>
 

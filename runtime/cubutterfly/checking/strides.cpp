@@ -1,14 +1,14 @@
+// The layout of both sides: stored extents, orders, strides and batch axes.
 #include "checking/checking.h"
 #include "error.h"
 #include "layout.h"
 #include "modular.h"
 #include "plan_kind.h"
+#include "sizes.h"
 
 namespace cubutterfly {
 namespace {
 
-// More than any address space holds, and small enough that the planner's sums cannot overflow.
-constexpr int kMaxSpanLog2 = 56;
 constexpr std::string_view kSideNames[] = {"input", "output"};
 
 uint64_t sized(uint128_t size, int end) {

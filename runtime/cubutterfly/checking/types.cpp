@@ -2,16 +2,12 @@
 
 #include <algorithm>
 
-#include "catalog_tables.h"
+#include "catalog.h"
 #include "checking/checking.h"
 #include "error.h"
 
 namespace cubutterfly {
 namespace {
-
-const StorageInfo* storage_of(cubutterflyDataType_t code) {
-  return std::ranges::find(kStorages, code, &StorageInfo::code);
-}
 
 // Under R2C and C2R, the caller names the signal's type.
 const StorageInfo* data_type_of(const Descriptor& descriptor) {

@@ -1,3 +1,4 @@
+// Runs the checks in order, and settles the operator, the lengths and the scale.
 #include <algorithm>
 
 #include "catalog_tables.h"
@@ -5,11 +6,11 @@
 #include "error.h"
 #include "modular.h"
 #include "plan_kind.h"
+#include "sizes.h"
 
 namespace cubutterfly {
 namespace {
 
-constexpr uint64_t kMaxLength = uint64_t{1} << CUBUTTERFLY_MAX_EXTENT_BITS;
 // More than any GPU holds.
 constexpr int kMaxDataLog2 = 42;
 
@@ -95,12 +96,12 @@ Workload check_workload(const Descriptor& descriptor) {
 
   check_types(descriptor, workload);
   for (const uint64_t extent : descriptor.extents) {
-    require(extent <= kMaxLength, "the extent ", extent, " is past the limit of 2^",
+    require(extent <= kLongestAxis, "the extent ", extent, " is past the limit of 2^",
             CUBUTTERFLY_MAX_EXTENT_BITS);
     workload.axes.push_back(
         {.extent = extent, .length = workload.embedded ? std::bit_ceil(extent) : extent});
     TransformAxis& axis = workload.axes.back();
-    require(workload.blowup <= kMaxLength / extent, "the extent ", extent, " times the blowup ",
+    require(workload.blowup <= kLongestAxis / extent, "the extent ", extent, " times the blowup ",
             workload.blowup, " is past the limit of 2^", CUBUTTERFLY_MAX_EXTENT_BITS);
     axis.length *= std::max<uint64_t>(workload.blowup, 1);
     axis.hadamard = matrix_for_length(descriptor, *workload.op, axis.length);

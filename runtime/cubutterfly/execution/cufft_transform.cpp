@@ -6,6 +6,7 @@
 #include "cuda/cufft.h"
 #include "execution/executable.h"
 #include "execution/restride.cuh"
+#include "sizes.h"
 #include "text.h"
 
 namespace cubutterfly {
@@ -13,8 +14,6 @@ namespace {
 
 constexpr uint64_t kWorkAlignment = 256;
 constexpr uint64_t kMaxRestrideBlocks = 1 << 20;
-
-uint64_t align_work(uint64_t offset) { return (offset + kWorkAlignment - 1) & -kWorkAlignment; }
 
 // Any axes before the last count as rows, which is right for a plane and for packed data.
 RestrideLayout packed_layout(const Workload& workload) {
@@ -69,7 +68,7 @@ class CufftTransform final : public Executable {
         inverse_(workload.inverse),
         scale_(workload.scale) {
     if (!is_packed_whole(workload, 1)) {
-      stage_bytes_ = workload.points() * workload.batch().count * workload.storage->bytes;
+      packed_bytes_ = workload.points() * workload.batch().count * workload.storage->bytes;
     }
     const auto load = [&](int end) {
       auto loaded = load_schedule(restride(workload, end), target);
@@ -81,7 +80,7 @@ class CufftTransform final : public Executable {
   }
 
   uint64_t workspace_bytes() const override {
-    return stage_bytes_ + (plan_.work_bytes() != 0 ? kWorkAlignment + plan_.work_bytes() : 0);
+    return packed_bytes_ + (plan_.work_bytes() != 0 ? kWorkAlignment + plan_.work_bytes() : 0);
   }
 
   uint64_t table_bytes() const override { return 0; }  // cuFFT does not tell
@@ -96,26 +95,26 @@ class CufftTransform final : public Executable {
   }
 
   void enqueue(const Job& job, CUstream stream) const override {
-    const CUdeviceptr stage = stage_bytes_ != 0 ? job.workspace : job.output;
-    if (gather_) gather_->enqueue({.input = job.input, .output = stage}, stream);
+    const CUdeviceptr packed = packed_bytes_ != 0 ? job.workspace : job.output;
+    if (gather_) gather_->enqueue({.input = job.input, .output = packed}, stream);
     {
       const std::lock_guard lock(mutex_);
-      plan_.enqueue(gather_ ? stage : job.input, stage, align_work(job.workspace + stage_bytes_),
-                    inverse_, stream);
+      plan_.enqueue(gather_ ? packed : job.input, packed,
+                    round_up(job.workspace + packed_bytes_, kWorkAlignment), inverse_, stream);
     }
     if (const double scale = scale_ * job.scale; scatters(scale)) {
-      scatter_->enqueue({.input = stage, .output = job.output, .scale = scale}, stream);
+      scatter_->enqueue({.input = packed, .output = job.output, .scale = scale}, stream);
     }
   }
 
  private:
-  bool scatters(double scale) const { return stage_bytes_ != 0 || scale != 1; }
+  bool scatters(double scale) const { return packed_bytes_ != 0 || scale != 1; }
 
   cuda::CufftPlan plan_;
   mutable std::mutex mutex_;  // a cuFFT plan holds its stream and its work area
   bool inverse_;
   double scale_;
-  uint64_t stage_bytes_ = 0;  // 0 if cuFFT can write to the caller's output
+  uint64_t packed_bytes_ = 0;  // 0 if cuFFT can write to the caller's output
   std::unique_ptr<Executable> gather_, scatter_;
 };
 

@@ -29,7 +29,7 @@ class Executable {
 std::unique_ptr<Executable> load_schedule(Schedule schedule, const cuda::Target& target);
 
 std::unique_ptr<Executable> in_stages(std::vector<std::unique_ptr<Executable>> stages,
-                                      const Staging& staging);
+                                      const Chain& chain);
 
 bool cufft_can_run(const Workload& workload);
 std::unique_ptr<Executable> load_cufft(const Workload& workload, const cuda::Target& target);

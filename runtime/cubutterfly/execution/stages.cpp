@@ -2,18 +2,17 @@
 #include <algorithm>
 
 #include "execution/executable.h"
+#include "sizes.h"
 
 namespace cubutterfly {
 namespace {
 
-constexpr uint64_t kStageWorkAlignment = 256;
-
 class Stages final : public Executable {
  public:
-  Stages(std::vector<std::unique_ptr<Executable>> stages, const Staging& staging)
+  Stages(std::vector<std::unique_ptr<Executable>> stages, const Chain& chain)
       : stages_(std::move(stages)),
-        staging_(staging),
-        work_offset_((staging.scratch_bytes + kStageWorkAlignment - 1) & -kStageWorkAlignment) {
+        chain_(chain),
+        work_offset_(round_up(chain.scratch_bytes, kAreaAlignment)) {
     for (const auto& stage : stages_) {
       workspace_bytes_ = std::max(workspace_bytes_, work_offset_ + stage->workspace_bytes());
     }
@@ -21,7 +20,7 @@ class Stages final : public Executable {
 
   uint64_t workspace_bytes() const override { return workspace_bytes_; }
   bool is_one_kernel() const override { return false; }
-  bool is_resizable() const override { return staging_.is_resizable; }
+  bool is_resizable() const override { return chain_.is_resizable; }
 
   uint64_t table_bytes() const override {
     uint64_t bytes = 0;
@@ -38,13 +37,13 @@ class Stages final : public Executable {
   }
 
   void enqueue(const Job& job, CUstream stream) const override {
-    staging_.chunks.each(job, [&](const Job& chunk) {
-      const uint64_t between = staging_.scratch_bytes != 0 ? chunk.workspace : chunk.output;
+    chain_.chunks.each(job, [&](const Job& chunk) {
+      const uint64_t between = chain_.scratch_bytes != 0 ? chunk.workspace : chunk.output;
       for (const auto& stage : stages_) {
         Job part = chunk;
         if (stage != stages_.front()) part.input = between;
         if (stage != stages_.back()) part.output = between;
-        if (stage != stages_.back() && !staging_.shares_scale) part.scale = 1;
+        if (stage != stages_.back() && !chain_.shares_scale) part.scale = 1;
         part.workspace += work_offset_;
         stage->enqueue(part, stream);
       }
@@ -53,15 +52,15 @@ class Stages final : public Executable {
 
  private:
   std::vector<std::unique_ptr<Executable>> stages_;
-  Staging staging_;
+  Chain chain_;
   uint64_t work_offset_, workspace_bytes_ = 0;
 };
 
 }  // namespace
 
 std::unique_ptr<Executable> in_stages(std::vector<std::unique_ptr<Executable>> stages,
-                                      const Staging& staging) {
-  return std::make_unique<Stages>(std::move(stages), staging);
+                                      const Chain& chain) {
+  return std::make_unique<Stages>(std::move(stages), chain);
 }
 
 }  // namespace cubutterfly

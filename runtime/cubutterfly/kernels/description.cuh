@@ -136,8 +136,8 @@ PORTABLE constexpr bool rebuilds_bins(Format format) {
 struct Access {
   Format format = Format::kPlain;
   Cache cache = Cache::kNormal;
-  bool dense = false;     // a round of radix 1 finds the whole tile in one piece, in its own order
-  bool in_slots = false;  // the batch digit is replaced by a slot of scratch rows
+  bool dense = false;       // a round of radix 1 finds the whole tile contiguous, in its own order
+  bool in_slots = false;    // the batch digit is replaced by a slot of scratch rows
   u32 discarded_lines = 0;  // that a tile is the last to read, and L2 need not write back
   i64 stride = 1;           // between positions, in values
   u32 step = 1;             // the positions between a lane's values, which may be vectors
@@ -221,16 +221,18 @@ PORTABLE constexpr Source handed_from(Handoff from, u32 lane) {
 }
 
 // A phase that reads columns sees its input as matrices, and asks L2 for them in bands that are
-// wider than its tiles. A piece is one row of a band.
+// wider than its tiles. A strip is one row of a band.
 struct Bands {
   u32 rows = 0;
   u32 lanes = 0;  // that one matrix makes
   u64 pitch = 0;  // in bytes
-  u32 ahead = 0;  // in pieces
+  u32 ahead = 0;  // in strips
 };
 
 constexpr u32 kSectorBytes = 32, kLineBytes = 128, kBandBytes = 512;
-constexpr u32 kPieceBytes = 16;  // the most that one access moves for a thread
+constexpr u32 kVectorBytes = 16;  // the most that one load or store moves for a thread
+constexpr u32 kBankBytes = 128;   // what shared memory serves at once
+constexpr u32 kWarp = 32;
 
 // Two blocks that each write part of a sector slow memory down by half. So where the output's rows
 // do not start on sectors, neighbouring tiles share a few columns, and each sector goes to the tile

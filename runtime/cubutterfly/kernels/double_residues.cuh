@@ -32,7 +32,7 @@ struct DoubleResidues : Residues<u64, false, Several, 2, true> {
     return multiply(value, Base::multiply(spectrum, {{this->turn_scale}}));
   }
 
-  template <Stage S>
+  template <RadixTwoStage S>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     const double a = bit_cast<double>(low), b = bit_cast<double>(high);
     const double x = !S.first && S.number == 0 ? centred(a) : a;

@@ -51,7 +51,7 @@ DEVICE auto rounded_to(Number value) {
 template <class StoredWord, u32 Parts>
 struct Stored {
   using Word = StoredWord;
-  static constexpr u32 kParts = Parts, kMostTogether = 16 / (sizeof(Word) * Parts);
+  static constexpr u32 kParts = Parts, kMostTogether = kVectorBytes / (sizeof(Word) * Parts);
   Word part[Parts];
 };
 
@@ -64,14 +64,14 @@ DEVICE Element* element_at(Element* row, Offset offset, i32 known) {
 // Where an array lies. A kernel never writes an input, and reads no `kStreaming` element again.
 enum class Where { kInput, kShared, kGlobal, kStreaming };
 
-// The piece that a read took last. The compiler merges a group's reads of one piece by itself, but
-// only where they have no condition.
-struct KeptPiece {
-  Bits<16> bits;
+// The vector that a read took last. The compiler merges a group's reads of one vector by itself,
+// but only where they have no condition.
+struct KeptVector {
+  Bits<kVectorBytes> bits;
   i32 place = 1 << 30;
 };
 
-// Reads the aligned piece of up to `Width` elements that holds this one, which lies `place` into
+// Reads the aligned vector of up to `Width` elements that holds this one, which lies `place` into
 // it. In shared memory, what is not wanted comes from the array's `start`, which spares a branch.
 template <class Number, u32 Part, u32 Width, Where Place, class Element, class Kept>
 DEVICE Number read_element(const Element* element, i32 place, bool wanted, Kept&& kept,
@@ -81,14 +81,14 @@ DEVICE Number read_element(const Element* element, i32 place, bool wanted, Kept&
   if constexpr (Part >= kParts) return 0;
   const i32 skipped = place & (kWidth - 1);
   Bits<sizeof(Element) * kWidth> bits{};
-  const Element* piece = element - skipped;
+  const Element* vector = element - skipped;
   if (kept.place == place - skipped) {
 #pragma unroll
     for (u32 i = 0; i < (sizeof(bits) + 3) / 4; ++i) bits.word[i] = kept.bits.word[i];
   } else if constexpr (Place == Where::kInput) {
-    bits = load_unchanging<sizeof(bits)>(piece, wanted);
+    bits = load_unchanging<sizeof(bits)>(vector, wanted);
   } else if (wanted || Place == Where::kShared) {
-    bits = *reinterpret_cast<const decltype(bits)*>(wanted ? piece : start);
+    bits = *reinterpret_cast<const decltype(bits)*>(wanted ? vector : start);
   }
   kept.place = place - skipped;
 #pragma unroll

@@ -15,6 +15,13 @@ DEVICE const Operands& operands_of(const Arguments& arguments) {
   return static_cast<const PipelineArguments&>(arguments).operands;
 }
 
+// Calls `body.operator()<Wide>()`, where `Wide` says that every array is aligned to a vector.
+template <class Body>
+DEVICE void by_operands(const Operands& operands, Body body) {
+  if (operands.misaligned != 0) return body.template operator()<false>();
+  body.template operator()<true>();
+}
+
 // Its alignment tells whether the output can take whole vectors.
 template <class P>
 DEVICE const void* output_of(const Arguments& arguments) {

@@ -31,7 +31,7 @@ struct Goldilocks : Residues<u64, false, Several> {
     return multiply(value, multiply(spectrum, {{this->turn_scale}}));
   }
 
-  template <Stage>
+  template <RadixTwoStage>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     const u64 a = low.part[0], y = (trivial ? high : multiply(high, twiddle)).part[0];
     low = {{difference(a, kPrime - y)}};

@@ -80,7 +80,7 @@ requires(Index + 1 == P::kPhase.round_count && R.radix > 1 &&
   // ones from the first. That leaves it the two bins at the ends.
   static DEVICE void store(const Tile& tile, const Lane& lane, u32 butterfly, const Butterfly& x,
                            const Butterfly& y) {
-    constexpr MirrorTurns<P::kPhase.mirror, kSpan, Value, kRadix> kTurns;
+    constexpr MirrorSteps<P::kPhase.mirror, kSpan, Value, kRadix> kMirrorSteps;
     const Algebra algebra(tile.arguments, lane.prime);
     const auto put = [&](u32 first, u32 i, Value value) {
       End(tile, lane, first).template store<false>(i, finish<P>(tile, algebra, value));
@@ -96,7 +96,7 @@ requires(Index + 1 == P::kPhase.round_count && R.radix > 1 &&
       const Value bin = chosen(is_first && !is_upper, y[i], x[i]);
       const Value image =
           conjugate(chosen(is_first && is_upper, x[(kRadix - i) % kRadix], y[kRadix - 1 - i]));
-      const Value factor = i == 0 ? factors[0] : factors[is_upper] * kTurns.by[i];
+      const Value factor = i == 0 ? factors[0] : factors[is_upper] * kMirrorSteps.by[i];
       const Value even = decltype(+bin.part[0]){0.5} * (bin + image), odd = factor * (bin - image);
       put(starts[is_upper], i, even + odd);
       put(kSpan - starts[is_upper], kRadix - 1 - i, conjugate(even - odd));

@@ -29,14 +29,14 @@ DEVICE Value mirrored_bin(u32 k, Value factor, Read read) {
 
 // What takes the factor of bin k to that of bin k + i * Span. A product costs less than a load.
 template <Mirror M, u32 Span, class Value, u32 Radix>
-struct MirrorTurns {
+struct MirrorSteps {
   Value by[Radix];
 
-  DEVICE constexpr MirrorTurns() : by{} {
+  DEVICE constexpr MirrorSteps() : by{} {
     for (u32 i = 0; i < Radix; ++i) {
-      const Complex<double> turn = unit_circle(u64{i} * Span, u64{M.pairs} * 2);
-      by[i].part[0] = turn.part[0];
-      by[i].part[1] = M.inverse ? turn.part[1] : -turn.part[1];
+      const Complex<double> step = unit_circle(u64{i} * Span, u64{M.pairs} * 2);
+      by[i].part[0] = step.part[0];
+      by[i].part[1] = M.inverse ? step.part[1] : -step.part[1];
     }
   }
 };
@@ -50,13 +50,13 @@ DEVICE void rebuild_bins(const unsigned char* tables, Value (&values)[Radix], u3
     return Limit == 0 || (i * Span < Limit && first + i * Span < Limit);
   };
   if constexpr (F == Format::kMirrored) {
-    constexpr MirrorTurns<M, Span, Value, Radix> kTurns;
+    constexpr MirrorSteps<M, Span, Value, Radix> kMirrorSteps;
     const Value factor = mirror_factor<M, Value>(tables, present(0) ? first : 0);
 #pragma unroll
     for (u32 i = 0; i < Radix; ++i) {
       values[i] = {};
       if (Limit != 0 && i * Span >= Limit) continue;
-      values[i] = mirrored_bin<M>(first + i * Span, i == 0 ? factor : factor * kTurns.by[i],
+      values[i] = mirrored_bin<M>(first + i * Span, i == 0 ? factor : factor * kMirrorSteps.by[i],
                                   [&](u32 bin, bool is_image) {
                                     const i32 known = M.inverse && Limit == 0 ? i * Span : 0;
                                     return read(bin, is_image ? -known : known, present(i));

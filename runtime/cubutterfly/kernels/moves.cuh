@@ -1,9 +1,10 @@
 // How a round's butterflies get into registers and out again.
 #pragma once
 
-#include "lanes.cuh"
+#include "handoffs.cuh"
 #include "mirrors.cuh"
 #include "pieces.cuh"
+#include "walks.cuh"
 
 // The products cost up to a twentieth of a kernel's time, and a branch round them nearly as much.
 // So a launch that needs none takes a twin of the kernel, compiled with UNSCALED.
@@ -36,7 +37,6 @@ class Moves {
  public:
   using Algebra = typename P::Algebra;
   using Value = typename Algebra::Value;
-  using Number = typename Computed<typename Algebra::Word>::Number;
   using InputWord = typename StoredAt<P, false>::Word;
   using OutputWord = typename StoredAt<P, true>::Word;
 
@@ -218,45 +218,14 @@ class Moves {
     });
   }
 
-  // Element i of lane k here is element k of lane i in the phase before.
-  static DEVICE Value read_handed(const Tile& tile, u32 lane_in_tile, u32 element) {
-    constexpr Handoff kFrom = P::kPhase.handoff;
-    constexpr u32 kLastLane = P::kPhase.group_lanes - 1;
-    u32 lane = (kFrom.blocks > 1 ? tile.first_lane : 0) + lane_in_tile;
-    if constexpr (P::kPhase.ragged) lane = lane < kLastLane ? lane : kLastLane;
-    if constexpr (P::kPhase.folded) {
-      lane = folded_bin(lane, element, kFrom.length);
-      element /= 2;
-    }
-    const Source first = handed_from(kFrom, lane);
-    const u32 source = first.lane + element * kFrom.columns;
-    if constexpr (kFrom.mirror.pairs != 0) {
-      const Value factor = mirror_factor<kFrom.mirror, Value>(tile.arguments.tables, first.element);
-      return mirrored_bin<kFrom.mirror>(first.element, factor,
-                                        [&](u32 bin, bool) { return handed_value(source, bin); });
-    } else {
-      return handed_value(source, first.element);
-    }
-  }
-
-  // A handoff is in the stored type, which halves the traffic between blocks for 16-bit floats.
-  static DEVICE Value handed_value(u32 lane, u32 element) {
-    constexpr Handoff kFrom = P::kPhase.handoff;
-    constexpr Layout kLayout = kFrom.layout;
-    using Stored = Bits<sizeof(InputWord) * Algebra::kParts>;
-    const Stored* column = shared<Stored>() + padded(kLayout, element);
-    const Stored* address = column + (kFrom.blocks > 1 ? lane % kFrom.lanes : lane) * kLayout.pitch;
-    if constexpr (kFrom.blocks > 1) address = peer_address(address, lane / kFrom.lanes);
-    return convert<Number>(decode<InputWord, Algebra::kParts>(*address));
-  }
-
   static DEVICE void read_handoff(const Tile& tile, Registers& values) {
     constexpr u32 kLimit = P::kPhase.input.limit;
     each_butterfly(values, [&](Butterfly& x, Place place) {
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
         const u32 element = first_of<R.read_span>(place) + i * R.read_span;
-        x[i] = kLimit != 0 && element >= kLimit ? Value{} : read_handed(tile, place.lane, element);
+        x[i] =
+            kLimit != 0 && element >= kLimit ? Value{} : read_handed<P>(tile, place.lane, element);
       }
     });
   }
@@ -278,7 +247,7 @@ class Moves {
     } else {
       each_butterfly(values, [&](Butterfly& x, Place place) {
         rebuild(x, first_of<R.read_span>(place), [&](u32 bin, i32, bool wanted) {
-          return wanted ? read_handed(tile, place.lane, bin) : Value{};
+          return wanted ? read_handed<P>(tile, place.lane, bin) : Value{};
         });
       });
     }
@@ -331,7 +300,7 @@ class Moves {
           const Walk<P, false, 1> walk(tile, locate<P>(tile, place.lane), element);
           return walk.template load<!P::kPhase.input.programmed>(0, true);
         } else if constexpr (kFirst) {
-          return read_handed(tile, place.lane, element);
+          return read_handed<P>(tile, place.lane, element);
         } else {
           return shared()[place.lane * kRead.pitch + element];
         }

@@ -2,6 +2,7 @@
 // neighbouring results of one lane. Neighbouring threads hold neighbouring pieces.
 #pragma once
 
+#include "ends.cuh"
 #include "lanes.cuh"
 
 // A thread's pieces. Its piece `step` is number `thread_index() + step * Threads` of the tile's.

@@ -2,7 +2,7 @@
 // and what no block will read again.
 #pragma once
 
-#include "lanes.cuh"
+#include "walks.cuh"
 
 // In the order of memory. For one thread of the block.
 DEVICE void prefetch_input(const Arguments& arguments, u32 share) {
@@ -36,20 +36,20 @@ template <class P>
 DEVICE void prefetch_bands(const Tile& tile) {
   constexpr Bands kBands = P::kPhase.bands;
   constexpr u32 kCount = (kBands.pitch + kBandBytes - 1) / kBandBytes;
-  constexpr u32 kPieceLines = kBandBytes / kLineBytes;
-  constexpr u64 kPieces = u64{kCount} * kBands.rows;
+  constexpr u32 kStripLines = kBandBytes / kLineBytes;
+  constexpr u64 kStrips = u64{kCount} * kBands.rows;
   constexpr u32 kLines =
-      (kPieces * P::kPhase.lanes + kBands.lanes - 1) / kBands.lanes * kPieceLines;
+      (kStrips * P::kPhase.lanes + kBands.lanes - 1) / kBands.lanes * kStripLines;
   const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
   const u32 lane = tile.group * P::kPhase.group_lanes + tile.first_lane;
-  const u32 first = lane % kBands.lanes * kPieces / kBands.lanes + kBands.ahead;
+  const u32 first = lane % kBands.lanes * kStrips / kBands.lanes + kBands.ahead;
 #pragma unroll
   for (u32 start = 0; start < kLines; start += P::kPhase.threads) {
-    const u32 line = start + thread_index(), piece = first + line / kPieceLines;
-    const u32 band = piece / kBands.rows, matrix = lane / kBands.lanes + band / kCount;
-    const u64 row = static_cast<u64>(matrix) * kBands.rows + piece % kBands.rows;
+    const u32 line = start + thread_index(), strip = first + line / kStripLines;
+    const u32 band = strip / kBands.rows, matrix = lane / kBands.lanes + band / kCount;
+    const u64 row = static_cast<u64>(matrix) * kBands.rows + strip % kBands.rows;
     const u64 column =
-        static_cast<u64>(band % kCount) * kBandBytes + line % kPieceLines * kLineBytes;
+        static_cast<u64>(band % kCount) * kBandBytes + line % kStripLines * kLineBytes;
     if (line < kLines && column < kBands.pitch && matrix < arguments.lanes / kBands.lanes) {
       prefetch_line_to_l2(static_cast<const char*>(arguments.input.data) + row * kBands.pitch +
                           column);

@@ -35,7 +35,7 @@ DEVICE void follow_earlier_kernels() {
 #endif
 }
 
-// A hint. It covers the whole 16-byte pieces of the range.
+// A hint. It covers the part of the range that is aligned to 16 bytes.
 DEVICE void prefetch_to_l2(const char* start, u32 bytes) {
 #if __CUDA_ARCH__ >= 900
   const u32 skipped = -reinterpret_cast<u64>(start) % 16;

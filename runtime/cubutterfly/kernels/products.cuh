@@ -1,8 +1,8 @@
 // Convolution's pointwise product with a spectrum.
 #pragma once
 
-#include "lanes.cuh"
 #include "residue_products.cuh"
+#include "walks.cuh"
 
 // Multiplies value i by bin `first + i * Distance` of the caller's spectrum, if that is below
 // `End`.

@@ -7,7 +7,7 @@
 
 // What a step may presume. A transform's first round starts from reduced residues, and unless it
 // is twisted, each stage's first twiddle is 1.
-struct Stage {
+struct RadixTwoStage {
   u32 number;  // in its round
   bool first, plain;
   u32 entries;  // of the round's table
@@ -60,8 +60,8 @@ DEVICE void radix_two_stages(const Algebra& algebra, typename Algebra::Value (&v
                              const Twiddle* column) {
   constexpr u32 kDistance = R.radix >> (Number + 1);
   constexpr u32 kColumns = R.done * (R.cosets > 1 ? R.cosets : 1);
-  constexpr Stage kStage{Number, R.done == 1, R.done == 1 && R.cosets == 0,
-                         (R.radix - 1) * kColumns};
+  constexpr RadixTwoStage kStage{Number, R.done == 1, R.done == 1 && R.cosets == 0,
+                                 (R.radix - 1) * kColumns};
 #pragma unroll
   for (u32 block = 0; block < 1u << Number; ++block) {
     const bool trivial = kStage.plain && block == 0;

@@ -35,12 +35,6 @@ DEVICE auto shared_out(Total total) {
   return total.value;
 }
 
-template <class Body>
-DEVICE void by_operands(const Operands& operands, Body body) {
-  if (operands.misaligned != 0) return body.template operator()<false>();
-  body.template operator()<true>();
-}
-
 // The entries that a piece holds of an array that has one for every `spacing` results.
 PORTABLE constexpr u32 entries_in(u32 piece, u32 spacing) {
   return piece > spacing ? piece / spacing : 1;
@@ -50,7 +44,7 @@ PORTABLE constexpr u32 entries_in(u32 piece, u32 spacing) {
 template <class Pieces, u32 Spacing, class Total, u32 Entries>
 DEVICE void join_pieces(Total (&totals)[Pieces::kSteps][Entries]) {
   constexpr u32 kMembers = entries_in(Spacing, Pieces::kSize), kInTile = Pieces::kInTile;
-  constexpr u32 kInWarp = common_divisor(kMembers, 32), kParts = kMembers / kInWarp;
+  constexpr u32 kInWarp = common_divisor(kMembers, kWarp), kParts = kMembers / kInWarp;
 #pragma unroll
   for (auto& total : totals) total[0].value = shared_out<kInWarp>(total[0]);
   if constexpr (kParts > 1) {
@@ -75,17 +69,18 @@ DEVICE void join_pieces(Total (&totals)[Pieces::kSteps][Entries]) {
 }
 
 // Threads past the end repeat the first unit's work and write nothing, so that warps stay whole.
-// A unit's slot is its number in the tile.
+// `local` is a unit's number in the tile.
 template <u32 Threads, u32 Units, u32 Items, u32 Members, class Fill>
 DEVICE void fill_in_tile(u32 first_unit, u32 units, Fill fill) {
   sync_block();
-  for (u32 place = thread_index(); place / 32 * 32 < Units * Items * Members; place += Threads) {
+  for (u32 place = thread_index(); place / kWarp * kWarp < Units * Items * Members;
+       place += Threads) {
     const u32 unit = place / (Items * Members), member = place % Members;
     const bool is_present = Units == 1 ? place < Items * Members : unit < units;
     if (Members == 1 && !is_present) break;
-    const u32 slot = Units > 1 && is_present ? unit : 0;
+    const u32 local = Units > 1 && is_present ? unit : 0;
     const u32 item = Units * Members == 1 ? place : place / Members % Items;
-    fill(first_unit + slot, slot, item, member, is_present && member == 0);
+    fill(first_unit + local, local, item, member, is_present && member == 0);
   }
 }
 
@@ -94,14 +89,14 @@ template <u32 Threads, u32 Units, u32 Items, class Fill>
 DEVICE void fill_across_units(u32 first_unit, u32 units, Fill fill) {
   constexpr u32 kTogether = [] {
     u32 together = common_divisor(Units, 8);
-    while (together > 1 && Units / together * Items + 32 <= Threads) together /= 2;
+    while (together > 1 && Units / together * Items + kWarp <= Threads) together /= 2;
     return together;
   }();
   sync_block();
   for (u32 place = thread_index(); place < Units / kTogether * Items; place += Threads) {
-    const u32 slot = place / Items * kTogether;
-    if (slot >= units) break;
-    fill.template operator()<kTogether>(first_unit + slot, slot, units - slot, place % Items);
+    const u32 local = place / Items * kTogether;
+    if (local >= units) break;
+    fill.template operator()<kTogether>(first_unit + local, local, units - local, place % Items);
   }
 }
 

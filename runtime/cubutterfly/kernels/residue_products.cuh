@@ -1,7 +1,7 @@
 // The turns that only modular plans have: with bit-reversed spectra, with pairs, and elementwise.
 #pragma once
 
-#include "lanes.cuh"
+#include "walks.cuh"
 
 // An incomplete transform leaves E + O x modulo x^2 - w^(2k + 1). The kernel runs the complete
 // cyclic one, whose bins k and k + N/2 are E + w^k O and E - w^k O. This multiplies both by b0 + b1

@@ -88,7 +88,7 @@ struct Residues : Modular<StoredWord> {
   DEVICE Value plus(Value a, Value b) const { return {{subtract(a.part[0], prime - b.part[0])}}; }
   DEVICE Value minus(Value a, Value b) const { return {{subtract(a.part[0], b.part[0])}}; }
 
-  template <Stage S>
+  template <RadixTwoStage S>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     Word &a = low.part[0], &b = high.part[0];
     if constexpr (Lazy && SpareBits == 1) {

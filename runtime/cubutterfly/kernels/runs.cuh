@@ -14,22 +14,22 @@ class Runs {
   using End = Walk<P, M::kLast, 1>;
   using Word = typename End::Word;  // as wide as a residue, but it may have a sign
 
-  static constexpr u32 kWarp = 32, kWidth = kPieceBytes / sizeof(Value);
-  static constexpr u32 kPieces = R.radix / kWidth, kLength = R.radix * R.butterflies;
+  static constexpr u32 kWidth = kVectorBytes / sizeof(Value);
+  static constexpr u32 kVectors = R.radix / kWidth, kLength = R.radix * R.butterflies;
   static constexpr Layout kLayout = M::kLast ? M::kRead : R.written;
-  using Piece = Vector<Word, kWidth>;
+  using Words = Vector<Word, kWidth>;
 
  public:
   // From global memory to shared memory.
   static DEVICE void fetch(const Tile& tile) {
-    Piece pieces[M::kSteps * kPieces];
+    Words vectors[M::kSteps * kVectors];
     by_alignment(tile.arguments.phases[P::kIndex].input, [&]<bool Wide>() {
-      each_piece(tile, [&](u32 number, Piece&, const Word* global, bool) {
-        pieces[number] = load_value<Word, kWidth, End::kCache, Wide>(global);
+      each_vector(tile, [&](u32 number, Words&, const Word* global, bool) {
+        vectors[number] = load_value<Word, kWidth, End::kCache, Wide>(global);
       });
     });
-    each_piece(tile,
-               [&](u32 number, Piece& shared, const Word*, bool) { shared = pieces[number]; });
+    each_vector(tile,
+                [&](u32 number, Words& shared, const Word*, bool) { shared = vectors[number]; });
     sync_warp();
   }
 
@@ -37,9 +37,9 @@ class Runs {
   static DEVICE void store(const Tile& tile) {
     sync_warp();
     by_alignment(tile.arguments.phases[P::kIndex].output, [&]<bool Wide>() {
-      each_piece(tile, [](u32, Piece& shared, Word* global, bool active) {
-        const Piece piece = shared;
-        if (active) store_value<Word, kWidth, End::kCache, Wide>(global, piece);
+      each_vector(tile, [](u32, Words& shared, Word* global, bool active) {
+        const Words vector = shared;
+        if (active) store_value<Word, kWidth, End::kCache, Wide>(global, vector);
       });
     });
   }
@@ -49,9 +49,9 @@ class Runs {
     M::each_butterfly(values, [](typename M::Butterfly& x, Place place) {
 #pragma unroll
       for (u32 first = 0; first < R.radix; first += kWidth) {
-        const Piece piece = piece_at(place.lane, place.butterfly * R.radix, first);
+        const Words vector = vector_at(place.lane, place.butterfly * R.radix, first);
 #pragma unroll
-        for (u32 i = 0; i < kWidth; ++i) x[first + i] = bit_cast<Value>(piece.part[i]);
+        for (u32 i = 0; i < kWidth; ++i) x[first + i] = bit_cast<Value>(vector.part[i]);
       }
     });
   }
@@ -61,36 +61,36 @@ class Runs {
     M::each_butterfly(values, [](typename M::Butterfly& x, Place place) {
 #pragma unroll
       for (u32 first = 0; first < R.radix; first += kWidth) {
-        Piece piece;
+        Words vector;
 #pragma unroll
-        for (u32 i = 0; i < kWidth; ++i) piece.part[i] = bit_cast<Word>(x[first + i]);
-        piece_at(place.lane, place.butterfly * R.radix, first) = piece;
+        for (u32 i = 0; i < kWidth; ++i) vector.part[i] = bit_cast<Word>(x[first + i]);
+        vector_at(place.lane, place.butterfly * R.radix, first) = vector;
       }
     });
   }
 
  private:
   // `offset` is a constant.
-  static DEVICE Piece& piece_at(u32 lane, u32 element, u32 offset) {
+  static DEVICE Words& vector_at(u32 lane, u32 element, u32 offset) {
     Value* start =
         reinterpret_cast<Value*>(shared_memory()) + lane * kLayout.pitch + padded(kLayout, element);
-    return *reinterpret_cast<Piece*>(start + padded(kLayout, offset));
+    return *reinterpret_cast<Words*>(start + padded(kLayout, offset));
   }
 
   // The planner has seen to the strides.
   template <class Body>
   static DEVICE void by_alignment(const Endpoint& end, Body body) {
-    if (reinterpret_cast<u64>(end.data) % kPieceBytes != 0)
+    if (reinterpret_cast<u64>(end.data) % kVectorBytes != 0)
       return body.template operator()<false>();
     body.template operator()<true>();
   }
 
   // Calls `body(number, shared, global, active)` for this thread's share of its warp's runs.
   template <class Body>
-  static DEVICE void each_piece(const Tile& tile, Body body) {
+  static DEVICE void each_vector(const Tile& tile, Body body) {
     constexpr u32 kSweep = kWarp * kWidth;  // what one access of the warp covers
     constexpr u32 kLaneSweeps = kLength < kSweep ? 1 : kLength / kSweep;
-    constexpr u32 kTogether = kLaneSweeps < kPieces ? kLaneSweeps : kPieces;
+    constexpr u32 kTogether = kLaneSweeps < kVectors ? kLaneSweeps : kVectors;
     const u32 thread = thread_index();
     assume(thread < M::kThreads);
 #pragma unroll
@@ -98,13 +98,13 @@ class Runs {
       const u32 item = thread / kWarp * kWarp + step * M::kThreads;
       if ((step + 1) * M::kThreads > M::kItems && item >= M::kItems) continue;
 #pragma unroll
-      for (u32 first = 0; first < kPieces; first += kTogether) {
+      for (u32 first = 0; first < kVectors; first += kTogether) {
         const u32 start = item * R.radix + first * kSweep + thread % kWarp * kWidth;
         const Lane lane = locate<P>(tile, start / kLength);
         Word* global = End(tile, lane, start % kLength).settled().start;
 #pragma unroll
         for (u32 i = 0; i < kTogether; ++i) {
-          body(step * kPieces + first + i, piece_at(start / kLength, start % kLength, i * kSweep),
+          body(step * kVectors + first + i, vector_at(start / kLength, start % kLength, i * kSweep),
                global + i * kSweep, lane.active);
         }
       }

@@ -6,7 +6,7 @@
 
 // Which tile the block or the cluster of that number takes.
 template <class P>
-DEVICE u32 in_turn(const Arguments& arguments, u32 number) {
+DEVICE u32 tile_number(const Arguments& arguments, u32 number) {
   constexpr u32 kTiles = P::kPhase.entry_tiles;
   return kTiles == 0 ? number : number % arguments.groups * kTiles + number / arguments.groups;
 }
@@ -16,7 +16,7 @@ template <class P>
 DEVICE void run_tile(const Arguments& arguments) {
   follow_earlier_kernels();
   prefetch_inputs<P>(arguments);
-  run_phase<P>({arguments, in_turn<P>(arguments, block_index()), 0, 0}, [] {});
+  run_phase<P>({arguments, tile_number<P>(arguments, block_index()), 0, 0}, [] {});
 }
 
 // The blocks of a cluster share out each phase's lanes. With one block, that is a plane in a block.
@@ -26,7 +26,7 @@ DEVICE void run_cluster(const Arguments& arguments) {
   const u32 group = block_index() / kBlocks, rank = block_index() % kBlocks;
   follow_earlier_kernels();
   prefetch_inputs<P>(arguments);
-  run_phases<P>(arguments, in_turn<P>(arguments, group), rank, 0, [] {});
+  run_phases<P>(arguments, tile_number<P>(arguments, group), rank, 0, [] {});
 }
 
 // The same as a tile, whose store leaves its temporaries where the tile's values were.
@@ -40,11 +40,9 @@ DEVICE void run_reducing_tile(const PipelineArguments& arguments) {
   } else {
     run_phase<P>({arguments, block_index(), 0, 0}, [] { sync_block(); });
     const u32 first = block_index() * Units, left = arguments.phases[0].lanes / kUnitLanes - first;
-    const auto reduce = [&]<bool Wide>() {
+    by_operands(arguments.operands, [&]<bool Wide>() {
       P::Ends::template reduce<P::kPhase.threads, Wide>(arguments.operands, first,
                                                         left < Units ? left : Units);
-    };
-    if (arguments.operands.misaligned != 0) return reduce.template operator()<false>();
-    reduce.template operator()<true>();
+    });
   }
 }

@@ -23,7 +23,7 @@ struct SplitResidues : Residues<u64, false, Several, 2, Short> {
         clearing(-static_cast<u32>(this->inverse)) {}
 
   // A product adds 3p to the bound, and a twiddle of 1 doubles it.
-  template <Stage S>
+  template <RadixTwoStage S>
   DEVICE void step(Value& low, Value& high, Twiddle twiddle, bool trivial) const {
     constexpr bool kReduces = S.first ? S.number == 4 : S.number % 2 == 0;
     const u64 p = this->prime;

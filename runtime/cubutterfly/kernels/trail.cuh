@@ -110,11 +110,11 @@ DEVICE void run_persistent(const Arguments& arguments) {
   follow_earlier_kernels();
   if (thread_index() == 0) drawn[0] = draw_ticket(arguments.counters) | kUnready;
   sync_block();
-  for (u32 turn = 0;; turn ^= 1) {
-    const u32 number = drawn[turn] & ~kUnready;
+  for (u32 word = 0;; word ^= 1) {
+    const u32 number = drawn[word] & ~kUnready;
     const Work work(arguments, number);
     if (work.is_past_the_end()) return;
-    if ((drawn[turn] & kUnready) != 0) {
+    if ((drawn[word] & kUnready) != 0) {
       if (thread_index() == 0 && work.needs() != nullptr) await(work.needs(), Tiles);
       sync_block();
     }
@@ -129,7 +129,7 @@ DEVICE void run_persistent(const Arguments& arguments) {
     };
     if (!work.run(look_ahead)) look_ahead();
     if (thread_index() == 0) {
-      drawn[turn ^ 1] = finished < Tiles ? next | kUnready : next;
+      drawn[word ^ 1] = finished < Tiles ? next | kUnready : next;
       acquire();
     }
     sync_block();

@@ -92,30 +92,30 @@ DEVICE Bits<sizeof(Word) * Parts> encode(ValueOf<Word, Parts> value) {
   }
 }
 
-// Moves `Bytes` in accesses of `Piece` each.
-template <Cache Policy, int Bytes, int Piece = alignof(Bits<Bytes>)>
-DEVICE Bits<Bytes> load_pieces(const void* address) {
-  if constexpr (Piece == Bytes) {
+// Moves `Bytes` in accesses of `Step` each.
+template <Cache Policy, int Bytes, int Step = alignof(Bits<Bytes>)>
+DEVICE Bits<Bytes> load_bytes(const void* address) {
+  if constexpr (Step == Bytes) {
     return load_global<Policy, Bytes>(address);
   } else {
-    Bits<Piece> pieces[Bytes / Piece];
+    Bits<Step> steps[Bytes / Step];
 #pragma unroll
-    for (int i = 0; i < Bytes / Piece; ++i) {
-      pieces[i] = load_global<Policy, Piece>(static_cast<const char*>(address) + i * Piece);
+    for (int i = 0; i < Bytes / Step; ++i) {
+      steps[i] = load_global<Policy, Step>(static_cast<const char*>(address) + i * Step);
     }
-    return bit_cast<Bits<Bytes>>(pieces);
+    return bit_cast<Bits<Bytes>>(steps);
   }
 }
 
-template <Cache Policy, int Bytes, int Piece>
-DEVICE void store_pieces(void* address, Bits<Bytes> bits) {
-  struct Pieces {
-    Bits<Piece> at[Bytes / Piece];
+template <Cache Policy, int Bytes, int Step>
+DEVICE void store_bytes(void* address, Bits<Bytes> bits) {
+  struct Steps {
+    Bits<Step> at[Bytes / Step];
   };
-  const auto pieces = bit_cast<Pieces>(bits);
+  const auto steps = bit_cast<Steps>(bits);
 #pragma unroll
-  for (int i = 0; i < Bytes / Piece; ++i) {
-    store_global<Policy, Piece>(static_cast<char*>(address) + i * Piece, pieces.at[i]);
+  for (int i = 0; i < Bytes / Step; ++i) {
+    store_global<Policy, Step>(static_cast<char*>(address) + i * Step, steps.at[i]);
   }
 }
 
@@ -123,9 +123,9 @@ DEVICE void store_pieces(void* address, Bits<Bytes> bits) {
 template <class Word, u32 Parts, Cache Policy, bool Wide>
 DEVICE ValueOf<Word, Parts> load_value(const Word* address, bool present = true) {
   if constexpr (kHasLimbs<Word>) {
-    constexpr int kPiece = Wide ? alignof(ValueOf<Word, 1>) : alignof(Word);
+    constexpr int kStep = Wide ? alignof(ValueOf<Word, 1>) : alignof(Word);
     if (!present) return {};
-    return decode<Word, 1>(load_pieces<Policy, sizeof(Word), kPiece>(address));
+    return decode<Word, 1>(load_bytes<Policy, sizeof(Word), kStep>(address));
   } else if constexpr (Wide || Parts == 1) {
     Bits<sizeof(Word) * Parts> bits{};
     if (present) bits = load_global<Policy, sizeof(Word) * Parts>(address);
@@ -143,8 +143,8 @@ DEVICE ValueOf<Word, Parts> load_value(const Word* address, bool present = true)
 template <class Word, u32 Parts, Cache Policy, bool Wide>
 DEVICE void store_value(Word* address, ValueOf<Word, Parts> value) {
   if constexpr (kHasLimbs<Word>) {
-    constexpr int kPiece = Wide ? alignof(ValueOf<Word, 1>) : alignof(Word);
-    store_pieces<Policy, sizeof(Word), kPiece>(address, encode<Word, 1>(value));
+    constexpr int kStep = Wide ? alignof(ValueOf<Word, 1>) : alignof(Word);
+    store_bytes<Policy, sizeof(Word), kStep>(address, encode<Word, 1>(value));
   } else if constexpr (Wide || Parts == 1) {
     store_global<Policy, sizeof(Word) * Parts>(address, encode<Word, Parts>(value));
   } else {
@@ -158,7 +158,7 @@ DEVICE void store_value(Word* address, ValueOf<Word, Parts> value) {
 // An ordinary load, since the compiler would merge read-only ones across rounds, and spill.
 template <class Entry>
 DEVICE Entry load_entry(const Entry* address) {
-  return bit_cast<Entry>(load_pieces<Cache::kNormal, sizeof(Entry)>(address));
+  return bit_cast<Entry>(load_bytes<Cache::kNormal, sizeof(Entry)>(address));
 }
 
 template <class Entry>

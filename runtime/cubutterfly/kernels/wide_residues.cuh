@@ -82,7 +82,7 @@ struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)
 
   static DEVICE const Twiddle* load_twiddle(const Twiddle* entry) { return entry; }
 
-  template <Stage S>
+  template <RadixTwoStage S>
   DEVICE void step(Value& low, Value& high, const Twiddle* twiddle, bool trivial) const {
     const Value y = trivial ? high : multiply_by_copies(high, twiddle, S.entries);
     high = minus(low, y);

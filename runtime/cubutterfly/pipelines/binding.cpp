@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
-#include "catalog_tables.h"
+#include "catalog.h"
+#include "sizes.h"
 #include "workload.h"
 
 namespace cubutterfly::pipelines {
 namespace {
-
-constexpr int kMaxArrayLog2 = 56;
-
-const StorageInfo* type_of(cubutterflyDataType_t code) {
-  return std::ranges::find(kStorages, code, &StorageInfo::code);
-}
 
 std::string shape_text(const auto& shape) { return text("(", join(shape, ", "), ")"); }
 
@@ -39,7 +34,7 @@ Binding::Binding(const Settings& settings) : program(*settings.program), sizes_(
     if (size(condition) == 0) refuse("needs ", wording);
   }
   for (const auto& [number, given] : settings.arrays) {
-    is_double |= type_of(given.type)->real->code == CUBUTTERFLY_DATA_FP64;
+    is_double |= storage_of(given.type)->real->code == CUBUTTERFLY_DATA_FP64;
   }
   const std::vector<uint64_t> whole_batch = broadcast_batch(settings);
   if (!whole_batch.empty()) first_batch = whole_batch.front();
@@ -108,14 +103,14 @@ std::vector<uint64_t> Binding::broadcast_batch(const Settings& settings) const {
 
 // A real output keeps the type of the first float input.
 const StorageInfo* Binding::default_type(const Array& array, const Settings& settings) const {
-  if (array.fixed != nullptr) return type_of(array.fixed->carrier);
+  if (array.fixed != nullptr) return storage_of(array.fixed->carrier);
   const StorageInfo* computed =
-      type_of(is_double ? CUBUTTERFLY_DATA_COMPLEX_FP64 : CUBUTTERFLY_DATA_COMPLEX_FP32);
+      storage_of(is_double ? CUBUTTERFLY_DATA_COMPLEX_FP64 : CUBUTTERFLY_DATA_COMPLEX_FP32);
   if (array.is_complex) return computed;
   for (const auto& [number, given] : settings.arrays) {
     if (is_double || array.role == Role::kTemporary) break;
     if (program.arrays[number].fixed != nullptr) continue;
-    if (type_of(given.type)->kind != Kind::kInteger) return type_of(given.type)->real;
+    if (storage_of(given.type)->kind != Kind::kInteger) return storage_of(given.type)->real;
     break;
   }
   return computed->real;
@@ -123,7 +118,7 @@ const StorageInfo* Binding::default_type(const Array& array, const Settings& set
 
 BoundArray Binding::bind(const Array& array, const GivenArray& given,
                          const std::vector<uint64_t>& whole_batch) const {
-  const StorageInfo& type = *type_of(given.type);
+  const StorageInfo& type = *storage_of(given.type);
   const bool is_read = array.role == Role::kInput, is_complex = type.kind == Kind::kComplex;
   const bool fits = array.fixed != nullptr ? type.code == array.fixed->carrier
                     : type.kind == Kind::kInteger
@@ -135,8 +130,8 @@ BoundArray Binding::bind(const Array& array, const GivenArray& given,
                                  : "real");
 
   const auto limited = [&](int128_t elements) {
-    require(elements <= (int128_t{1} << kMaxArrayLog2) / type.bytes, "the size of ", array.name,
-            " overflows: the limit is 2^", kMaxArrayLog2, " bytes");
+    require(elements <= (int128_t{1} << kMaxSpanLog2) / type.bytes, "the size of ", array.name,
+            " overflows: the limit is 2^", kMaxSpanLog2, " bytes");
     return static_cast<int64_t>(elements);
   };
   std::vector<int64_t> strides(given.shape.size());

@@ -56,6 +56,10 @@ class Binding {
   const Node& node(Step step) const { return program.nodes[step]; }
   int64_t size(Step step) const { return range(step).least; }
   int64_t extent(Step index) const { return size(node(index).arguments[0]); }
+  // Whether a condition is false for every value of its indices.
+  bool never_holds(Step condition) const {
+    return range(condition).is_point() && size(condition) == 0;
+  }
   Interval range(Step step) const { return range(step, ranges_); }
 
   // Adds to the box what it finds on the way.

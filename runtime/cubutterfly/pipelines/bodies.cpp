@@ -2,12 +2,13 @@
 
 #include <utility>
 
-#include "pipelines/ends_writer.h"
+#include "kernels/description.cuh"
+#include "sizes.h"
 
 namespace cubutterfly::pipelines {
 namespace {
 
-constexpr uint64_t kBankBytes = 128, kRunBytes = 32;
+constexpr uint64_t kRunBytes = 32;
 
 SharedTemporaries place_temporaries(const Binding& binding, const Space& space) {
   SharedTemporaries shared;
@@ -23,7 +24,7 @@ SharedTemporaries place_temporaries(const Binding& binding, const Space& space) 
       strides[axis] = count > 1 ? elements : 0;
       elements *= count;
     }
-    uint64_t bytes = (elements * array.type->bytes + kWidestAccess - 1) & -kWidestAccess;
+    uint64_t bytes = round_up(elements * array.type->bytes, kVectorBytes);
     // A warp writes a short run of each of several units, if their transforms are columns.
     if (space.inner.size() > 1 && bytes % kBankBytes == 0) bytes += kRunBytes;
     shared.offsets[number] = shared.bytes;

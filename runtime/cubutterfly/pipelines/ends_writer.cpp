@@ -117,11 +117,10 @@ class EndsWriter {
     values.has_value = true;
     if (space_.unit_rows)
       places.preamble +=
-          text("    const u32 slot = at.row / ", space_.rows_in_unit(), " % Units;\n");
+          text("    const u32 local = at.row / ", space_.rows_in_unit(), " % Units;\n");
     for (size_t number = 0; const Write& write : program_.stores) {
       const std::string result = text("results[e][", number++, "]");
-      if (binding_.range(write.condition).is_point() && binding_.size(write.condition) == 0)
-        continue;
+      if (binding_.never_holds(write.condition)) continue;
       const std::string real = values.value(write.value[0]),
                         imaginary = values.value(write.value[1]);
       values.code += text("      ", result, " = {{", real, ", ", imaginary, "}};\n");

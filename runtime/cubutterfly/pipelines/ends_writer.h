@@ -6,7 +6,6 @@
 namespace cubutterfly::pipelines {
 
 inline constexpr uint32_t kReductionThreads = 256;
-inline constexpr uint64_t kWidestAccess = 16;  // in bytes
 
 // A reduction that has a kernel of its own.
 struct Launch {

@@ -1,3 +1,4 @@
+// Writes each line of `reduce` as a function that fills its array in shared or global memory.
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -54,7 +55,7 @@ class Fill {
     body_.write(write_, " && writes");
     return text(
         "\n  template <bool Wide>\n  static DEVICE void ", name_,
-        "(const Operands& operands, u32 unit, u32 slot, u32 item, u32 member, bool writes) {\n",
+        "(const Operands& operands, u32 unit, u32 local, u32 item, u32 member, bool writes) {\n",
         with_divisions(body_, text(group_)), "  }\n");
   }
 
@@ -194,7 +195,7 @@ class Fill {
     const std::string each_unit = text(
         "#pragma unroll\n    for (u32 u = 0; u < Together; ++u) {\n"
         "    [[maybe_unused]] const bool writes = u < units;\n"
-        "    [[maybe_unused]] const u32 slot = first_slot + u, unit = first_unit + (writes ? u : "
+        "    [[maybe_unused]] const u32 local = first_local + u, unit = first_unit + (writes ? u : "
         "0);\n",
         bodies_.numbers.split("unit", of_unit_));
     std::string code = bodies_.numbers.split("item", of_item_);
@@ -215,8 +216,8 @@ class Fill {
     body_.write(write_, " && writes");
     return text(
         "\n  template <bool Wide, u32 Together>\n  static DEVICE void ", name_,
-        "(const Operands& operands, u32 first_unit, u32 first_slot, u32 units, u32 item) {\n", code,
-        each_unit, over_group(body_, "1"), "    }\n  }\n");
+        "(const Operands& operands, u32 first_unit, u32 first_local, u32 units, u32 item) {\n",
+        code, each_unit, over_group(body_, "1"), "    }\n  }\n");
   }
 
   Bodies& bodies_;

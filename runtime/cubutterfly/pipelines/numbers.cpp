@@ -1,8 +1,9 @@
+#include "pipelines/numbers.h"
+
 #include <algorithm>
 #include <bit>
 
 #include "kernels/operands.cuh"
-#include "pipelines/formula_writer.h"
 
 namespace cubutterfly::pipelines {
 namespace {

@@ -5,13 +5,12 @@
 #include "checking/checking.h"
 #include "pipeline_tables.h"
 #include "selection/candidates.h"
+#include "sizes.h"
 
 namespace cubutterfly::pipelines {
 namespace {
 
 static_assert(kMaxArrays <= kMaxOperandArrays && kMaxScalars <= kMaxOperandScalars);
-
-constexpr uint64_t kTemporaryAlignment = 256;
 
 double count_steps(const Binding& binding, const std::vector<Step>& results) {
   return std::ranges::count_if(binding.ancestry(results), [&](Step step) {
@@ -80,8 +79,7 @@ Pipeline::Pipeline(const Descriptor& descriptor, const cuda::Target& target, boo
   for (size_t number = 0; number < binding_.arrays.size(); ++number) {
     if (program_->arrays[number].role != Role::kTemporary) continue;
     temporaries_[number] = temporary_bytes_;
-    temporary_bytes_ +=
-        (binding_.arrays[number].end + kTemporaryAlignment - 1) & -kTemporaryAlignment;
+    temporary_bytes_ += round_up(binding_.arrays[number].end, kAreaAlignment);
   }
 }
 
@@ -160,7 +158,7 @@ Operands Pipeline::operands(const void* const* arrays, const double* scalars, vo
               array.name, " overlaps ", program_->arrays[other].name);
     }
     operands.arrays[number] = const_cast<void*>(arrays[number]);
-    operands.misaligned |= address(number) % kWidestAccess != 0;
+    operands.misaligned |= address(number) % kVectorBytes != 0;
   }
   for (const auto& [number, offset] : temporaries_) {
     operands.arrays[number] =

@@ -36,8 +36,8 @@ struct Space {
   Both<int64_t> row_elements{};
   int64_t rows = 1;
 
-  // If `reduce` runs in the transform's kernel: the row indices that each piece of its work keeps
-  // to, and the transforms that make one such unit.
+  // If `reduce` runs in the transform's kernel: the row indices that each unit of its work keeps
+  // to, and the transforms that make one.
   std::optional<size_t> unit_rows;
   int64_t unit_lanes = 0;
   std::optional<Sliding> sliding;

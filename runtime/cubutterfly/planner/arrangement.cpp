@@ -40,9 +40,6 @@ TransformAxis& join_next(Workload& workload, size_t index) {
 // A real signal's axis stays last.
 void sort_axes(Workload& workload) {
   std::vector<TransformAxis>& axes = workload.axes;
-  for (size_t index = axes.size() - workload.real_signal; index-- > 0 && axes.size() > 1;) {
-    if (axes[index].length == 1) axes.erase(axes.begin() + index);
-  }
   std::ranges::stable_sort(axes.begin(), axes.end() - workload.real_signal, std::greater{},
                            [](const TransformAxis& axis) { return magnitude(axis.strides[1]); });
   // A stride that is never taken may be any number, even one that overflows.
@@ -55,8 +52,16 @@ void sort_axes(Workload& workload) {
 
 }  // namespace
 
+Workload without_single_points(Workload workload) {
+  for (size_t index = workload.rank() - workload.real_signal; index-- > 0 && workload.rank() > 1;) {
+    if (workload.axes[index].length == 1) workload.axes.erase(workload.axes.begin() + index);
+  }
+  return workload;
+}
+
 Workload arrange(Workload workload, const Device& device) {
   rewrite_modular_forms(workload);
+  workload = without_single_points(std::move(workload));
   sort_axes(workload);
   // Without roots, a transform is the same step on each index bit, whichever axis it belongs to.
   for (size_t index = workload.rank() - 1; !algebra_of(*workload.op).has_roots && index-- > 0;) {

@@ -8,6 +8,9 @@
 
 namespace cubutterfly {
 
+// An axis of one point changes nothing, and takes no room in a spectrum.
+Workload without_single_points(Workload workload);
+
 // The form that planning starts from: both lists in the order of the output's memory, without
 // needless axes, and with neighbours merged wherever that changes no arithmetic.
 Workload arrange(Workload workload, const Device& device);

@@ -8,8 +8,6 @@
 namespace cubutterfly {
 namespace {
 
-constexpr u32 kVectorBytes = 16;
-
 View view_of(const Workload& workload, int end) {
   const Side& side = workload.sides[end];
   View view{.buffer = end == 0 ? Buffer::kInput : Buffer::kOutput,
@@ -145,8 +143,8 @@ std::vector<Axis> chain_axes(Design& design) {
   if (rank == 1) return axes;
   const auto scratch = scratch_between_axes(workload, *design.between(), fastest_last);
   const View between = scratch ? scratch_for(design, *scratch) : axes[0].to;
-  for (size_t turn = 1; turn < rank; ++turn) {
-    Axis next = axis_of(workload, fastest_last ? turn : rank - 1 - turn);
+  for (size_t step = 1; step < rank; ++step) {
+    Axis next = axis_of(workload, fastest_last ? step : rank - 1 - step);
     Axis& before = axes.back();
     next.from = before.to = between;
     next.counts = before.counts;

@@ -3,11 +3,11 @@
 #include <functional>
 
 #include "planner/design.h"
+#include "planner/table_recipes.cuh"
 
 namespace cubutterfly {
 namespace {
 
-constexpr u32 kBankBytes = 128;  // what shared memory serves at once
 constexpr u32 kSampledGroups = 6;
 
 // The lane and the element that each of the first threads touches.
@@ -20,9 +20,7 @@ Pattern pattern_of(const Phase& phase, const Round& round, u32 span, u32 banks) 
   for (u32 item = 0; item < items; ++item) {
     const Place place = place_of(item, phase.lanes, round.columns, round.butterflies);
     const u32 element = first_element(place.butterfly, round.butterflies, round.radix, span);
-    u32 reversal = 0;
-    for (u32 bit = 0; bit < round.reversed_bits; ++bit)
-      reversal = 2 * reversal + (element >> bit & 1);
+    const u32 reversal = table::reversal(element, 1u << round.reversed_bits);
     pattern.emplace_back(place.lane, round.reversed_bits != 0 ? reversal : element);
   }
   return pattern;
@@ -64,7 +62,7 @@ struct Exchange {
   Pattern written, read;
   u32 lanes, length;
   std::vector<Layout> paddings;  // without their pitch
-  u32 piece = 1;                 // the values that must stay together
+  u32 together = 1;              // the values that must stay together
 };
 
 std::vector<Layout> paddings_between(const Round& writer, const Round* reader, u32 length,
@@ -105,21 +103,22 @@ Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 mo
   for (Layout layout : exchange.paddings) {
     const u32 tight = padded(layout, exchange.length - 1) + 1;
     for (layout.pitch = tight; layout.pitch < tight + (exchange.lanes > 1 ? banks : 1);
-         layout.pitch += exchange.piece) {
+         layout.pitch += exchange.together) {
       consider(layout);
     }
   }
   return best;
 }
 
-// A warp's runs move in pieces, which meet no conflict if one of padding follows each line or run.
-void keep_pieces(Exchange& exchange, Pattern& of_runs, u32 run, u32 value_bytes) {
+// A warp's runs move as vectors, which meet no conflict if one of padding follows each line or run.
+void keep_vectors(Exchange& exchange, Pattern& of_runs, u32 run, u32 value_bytes) {
   of_runs.clear();
-  exchange.piece = kPieceBytes / value_bytes;
-  exchange.paddings = {{.period = std::max(run, kBankBytes / value_bytes), .pad = exchange.piece}};
+  exchange.together = kVectorBytes / value_bytes;
+  exchange.paddings = {
+      {.period = std::max(run, kBankBytes / value_bytes), .pad = exchange.together}};
 }
 
-// The lanes take turns, so that other blocks read neighbouring ones in one piece.
+// The lanes take turns, so that other blocks read neighbouring ones in one access.
 Layout interleaved_layout(const Exchange& exchange, u32 columns, u32 banks, u32 most_values) {
   const Layout tight{.pitch = 1, .period = 1, .pad = exchange.lanes - 1};
   const Layout wider{.pitch = 1,
@@ -140,7 +139,8 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
   const u32 budget = std::min(device.shared_bytes_per_block,
                               device.shared_bytes_per_multiprocessor / kernel.resident);
   const u32 most_values =
-      std::max((budget - kReservedSharedBytes - 16) / value_bytes, aside_values) - aside_values;
+      std::max((budget - kReservedSharedBytes - kTicketBytes) / value_bytes, aside_values) -
+      aside_values;
 
   u32 values = 0;
   for (size_t p = 0; p < kernel.passes.size(); ++p) {
@@ -171,9 +171,9 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
                           std::back_inserter(exchange.paddings));
       }
       if (r == 0 && phase.input.by_warp) {
-        keep_pieces(exchange, exchange.written, writer.radix, value_bytes);
+        keep_vectors(exchange, exchange.written, writer.radix, value_bytes);
       } else if (r + 1 == exchanges && phase.output.by_warp) {
-        keep_pieces(exchange, exchange.read, reader->radix, value_bytes);
+        keep_vectors(exchange, exchange.read, reader->radix, value_bytes);
       }
       // Keeping the layout lets a round that writes where it read skip a barrier.
       const Layout before = r > 0 ? phase.rounds[r - 1].written : Layout{};
@@ -191,12 +191,13 @@ void pad_shared_memory(const Design& design, KernelDesign& kernel) {
   for (Pass& pass : kernel.passes) {
     if (pass.axis.method == Method::kRader) pass.phase.aside = values;
   }
-  kernel.shared_bytes = static_cast<u32>(round_up((values + aside_values) * value_bytes, 16));
+  kernel.shared_bytes =
+      static_cast<u32>(round_up((values + aside_values) * value_bytes, kVectorBytes));
   if (kernel.units != 0) {
     kernel.shared_bytes =
         std::max<u32>(kernel.shared_bytes, kernel.units * design.workload.ends->unit_bytes);
   }
-  if (kernel.grid == Grid::kTrail) kernel.shared_bytes += 16;  // the ticket
+  if (kernel.grid == Grid::kTrail) kernel.shared_bytes += kTicketBytes;
 }
 
 }  // namespace cubutterfly

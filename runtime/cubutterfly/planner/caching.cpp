@@ -29,7 +29,7 @@ bool reads_in_order(const Design& design, const KernelDesign& kernel) {
 }
 
 // A spectrum that crowds L2 is read once for the whole batch, if the entries' tiles take turns.
-u32 tiles_in_turn(const Design& design, const KernelDesign& kernel) {
+u32 interleaved_tiles(const Design& design, const KernelDesign& kernel) {
   const Workload& workload = design.workload;
   const Pass& pass = kernel.passes.front();
   const u64 bytes = workload.spectra * workload.axes[0].length * workload.storage->bytes;
@@ -95,18 +95,18 @@ Bands bands_of(const Design& design, const KernelDesign& kernel) {
     return {};
   }
   // In a cluster, several lanes take turns down each column.
-  const Dimension* turns = shared ? &pass.dimensions[1] : nullptr;
-  const u64 partners = shared ? turns->count : 1;
-  const u32 pieces = pass.from.pieces();
+  const Dimension* down = shared ? &pass.dimensions[1] : nullptr;
+  const u64 partners = shared ? down->count : 1;
+  const u32 elements = pass.from.split_parts();
   const u64 rows =
-      (limit != 0 ? limit : pass.lane_length(0)) * partners * pieces - pass.from.odd_limit;
+      (limit != 0 ? limit : pass.lane_length(0)) * partners * elements - pass.from.odd_limit;
   const u64 pitch =
-      std::min(pass.spacing(0), shared ? pass.distance(*turns, 0) : pass.spacing(0)) / pieces;
+      std::min(pass.spacing(0), shared ? pass.distance(*down, 0) : pass.spacing(0)) / elements;
   const u64 pitch_bytes = pitch * pass.from.element_bytes();
   u64 columns = design.elements, reach = columns;
   u32 overlap = shared ? kernel.passes.back().phase.overlap.columns : 0;
   for (const Dimension& dimension : pass.dimensions) {
-    if (&dimension == turns) continue;
+    if (&dimension == down) continue;
     if (reach >= pitch || magnitude(pass.distance(dimension, 0)) != reach) break;
     columns *= dimension.count;
     reach *= dimension.count - std::exchange(overlap, 0);
@@ -170,7 +170,7 @@ void plan_caching(Design& design) {
     Pass& first = kernel.passes.front();
     if (gains_by_bands(design, kernel)) first.phase.bands = bands_of(design, kernel);
     kernel.prefetches = first.phase.bands.rows != 0 || gains_by_prefetch(design, kernel);
-    first.phase.entry_tiles = tiles_in_turn(design, kernel);
+    first.phase.entry_tiles = interleaved_tiles(design, kernel);
     for (Pass& pass : kernel.passes) {
       pass.phase.input.cache = Cache::kL2;
       pass.phase.input.discarded_lines = discarded_lines(design, pass);

@@ -79,14 +79,14 @@ class CyclicTables {
                     .rows_adjacent = round.columns == 1};
     recipe.rows_adjacent = factors.rows_adjacent;
     recipe.reversed = pass.order == Order::kToReversed;
-    const u64 unit = inner_.root.order / span / pass.prefixes;
+    const u64 step_of_root = inner_.root.order / span / pass.prefixes;
     const auto part = [&](u32 columns, u32 weight, bool takes_constants) {
       std::vector<table::RowTwist> own;
       for (const auto [constant, slope] : twists) {
         own.push_back({takes_constants ? constant : 0, slope * weight});
       }
       if (!own.empty()) recipe.row_twists = builder_.seed(own);
-      return builder_.add(grid(builder_, recipe, exponents, columns, weight * unit));
+      return builder_.add(grid(builder_, recipe, exponents, columns, weight * step_of_root));
     };
     u32 fine_weight = 1;
     if (exponents.size() * pass.prefixes > (every_element ? kMostResidueFactors : kMostFactors)) {

@@ -1,8 +1,8 @@
 // What the planner decides for one variant on one workload, step by step:
 // axes.cpp, passes.cpp and bands.cpp split the axes into passes, skeletons.cpp groups those into
 // kernels, tiling.cpp, handoffs.cpp and blocks.cpp size their tiles and blocks, caching.cpp sets
-// how they use L2, banks.cpp pads shared memory, tables.cpp and residue_tables.cpp describe the
-// constants, and launches.cpp schedules it.
+// how they use L2, banks.cpp pads shared memory, fourier_tables.cpp and residue_tables.cpp describe
+// the constants, and launches.cpp schedules it.
 #pragma once
 
 #include <algorithm>
@@ -16,16 +16,13 @@
 #include "planner/scales.h"
 #include "planner/schedule.h"
 #include "planner/skeletons.h"
+#include "sizes.h"
 
 namespace cubutterfly {
 
-constexpr u32 kWarp = 32;
 constexpr u32 kReservedSharedBytes = 1024;  // that the driver takes for each block
-constexpr u64 kLongestAxis = u64{1} << 30;
-constexpr u64 kMostLanes = u64{1} << 30;  // of one launch
-
-constexpr u64 divide_up(u64 a, u64 b) { return (a + b - 1) / b; }
-constexpr u64 round_up(u64 a, u64 b) { return divide_up(a, b) * b; }
+constexpr u32 kTicketBytes = 16;            // that end the shared memory of a trailing block
+constexpr u64 kMostLanes = u64{1} << 30;    // of one launch
 
 // Orders strides by how well their elements share lines. One that repeats an element is last.
 constexpr u64 nearness(i64 stride) { return stride == 0 ? ~u64{0} : magnitude(stride); }
@@ -48,7 +45,7 @@ struct View {
   i64 batch_stride() const { return strides.front(); }
   u32 element_bytes() const { return type->bytes * (format == Format::kPaired ? 2 : 1); }
   // The elements, a stride apart, that hold one value.
-  u32 pieces() const { return format == Format::kSplit ? 2 : 1; }
+  u32 split_parts() const { return format == Format::kSplit ? 2 : 1; }
 };
 
 // The transform along one axis. Sizes and limits count values, which may be vectors.
@@ -166,7 +163,7 @@ struct Pass {
     return dimension.strides[end] + dimension.positions[end] * position_stride(end);
   }
   i64 position_stride(int end) const {
-    return view(end).strides[axis.index] * axis.elements * view(end).pieces();
+    return view(end).strides[axis.index] * axis.elements * view(end).split_parts();
   }
 
   // Makes one of the first two dimensions, if the second goes on where the first ends.
@@ -284,7 +281,7 @@ struct Design {
   // What one value takes in memory at an end of a pass, and the values from one position to the
   // next.
   u32 value_bytes(const View& view) const {
-    return elements * view.element_bytes() * view.pieces();
+    return elements * view.element_bytes() * view.split_parts();
   }
   i64 value_stride(const Pass& pass, int end) const {
     return pass.view(end).strides[pass.axis.index] * pass.axis.elements / elements;

@@ -13,7 +13,7 @@ namespace {
 // whole ones.
 struct Sharing {
   enum Blocks { kPowerOfTwo, kFewest, kByInputLines };
-  u32 unit_bytes;
+  u32 multiple_bytes;
   Blocks blocks;
 };
 
@@ -32,7 +32,7 @@ void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
     design.options.counts.sharing = std::size(kSharings);
   }
   const Sharing sharing = kSharings[design.choice.sharing];
-  const u32 unit = std::max(1u, line * sharing.unit_bytes / kLineBytes);
+  const u32 multiple = std::max(1u, line * sharing.multiple_bytes / kLineBytes);
   u64 blocks = kernel.cluster;
   if (sharing.blocks == Sharing::kFewest) {
     blocks = std::min(blocks, divide_up(values, design.tile_values() * 5 / 4));
@@ -45,8 +45,8 @@ void share_lanes(Design& design, KernelDesign& kernel, u64 values) {
   for (Pass& pass : kernel.passes) {
     Phase& phase = pass.phase;
     const u64 even = divide_up(phase.group_lanes, blocks);
-    const bool aligns = 2 * even > unit && !phase.folded;
-    phase.lanes = static_cast<u32>(aligns ? round_up(even, unit) : even);
+    const bool aligns = 2 * even > multiple && !phase.folded;
+    phase.lanes = static_cast<u32>(aligns ? round_up(even, multiple) : even);
     if (&pass == &kernel.passes.back()) {
       const auto width = static_cast<u32>(even + line * kSectorBytes / kLineBytes - 1);
       phase.overlap.columns = choose_overlap(design, kernel.passes.front(), pass, width);
@@ -63,12 +63,12 @@ void share_band(const Design& design, KernelDesign& kernel, Band band) {
   kernel.cluster = 2;
   for (Pass& pass : kernel.passes) {
     Phase& phase = pass.phase;
-    u32 unit = pass.band || band.interleaved ? band.columns : 1;
-    while (phase.group_lanes / unit < blocks && phase.overlap.band == 0 && unit % 2 == 0 &&
-           unit * design.stored_bytes() > kSectorBytes) {
-      unit /= 2;
+    u32 multiple = pass.band || band.interleaved ? band.columns : 1;
+    while (phase.group_lanes / multiple < blocks && phase.overlap.band == 0 && multiple % 2 == 0 &&
+           multiple * design.stored_bytes() > kSectorBytes) {
+      multiple /= 2;
     }
-    phase.lanes = static_cast<u32>(round_up(divide_up(phase.group_lanes, blocks), unit));
+    phase.lanes = static_cast<u32>(round_up(divide_up(phase.group_lanes, blocks), multiple));
     kernel.cluster = std::max<u32>(kernel.cluster, divide_up(phase.group_lanes, phase.lanes));
   }
 }

@@ -22,7 +22,7 @@ class Chunks {
  public:
   Chunks(const Workload& workload, uint64_t most)
       : axis_(workload.batch()),
-        unit_(workload.batch_unit),
+        factor_(workload.batch_factor),
         most_(most),
         filters_(workload.filters()),
         primes_(workload.primes.size()),
@@ -30,7 +30,7 @@ class Chunks {
 
   // Calls `body` with a job for each chunk, whose batch counts entries of the workload's own.
   void each(const Job& job, const auto& body) const {
-    const uint64_t total = unit_ != 0 ? job.batch * unit_ : axis_.count;
+    const uint64_t total = factor_ != 0 ? job.batch * factor_ : axis_.count;
     Job part = job;
     for (uint64_t start = 0;;) {
       part.batch = std::min(most_, total - start);
@@ -49,7 +49,7 @@ class Chunks {
   }
 
   BatchAxis axis_;
-  uint64_t unit_, most_, filters_, primes_;
+  uint64_t factor_, most_, filters_, primes_;
   Both<uint32_t> element_bytes_;
 };
 

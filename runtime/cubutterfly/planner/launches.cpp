@@ -10,7 +10,6 @@ namespace cubutterfly {
 namespace {
 
 constexpr u64 kMostTrailingGroups = 1 << 14;
-constexpr u64 kAreaAlignment = 256;
 constexpr u64 kLeastPrefetchDistance = 1 << 20, kPrefetchBlocks = 24, kLeastPrefetchBytes = 256;
 
 // How much of the batch one launch takes, and what that needs of the workspace.
@@ -224,7 +223,7 @@ Schedule schedule_launches(const Design& design, Tables tables) {
   schedule.workspace_bytes = budget.workspace_bytes;
   schedule.is_one_launch =
       steps.size() == 1 && budget.counter_bytes == 0 && budget.chunk == workload.batch().count;
-  schedule.is_resizable = workload.batch_unit != 0;
+  schedule.is_resizable = workload.batch_factor != 0;
   schedule.launcher = [steps = std::move(steps), chunks = Chunks(workload, budget.chunk),
                        counter_bytes = budget.counter_bytes](const Job& job, Queue& queue) {
     chunks.each(job, [&](const Job& part) {

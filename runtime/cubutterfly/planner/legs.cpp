@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "planner/arrangement.h"
 #include "planner/design.h"
 #include "planner/stages.h"
 
@@ -46,10 +47,10 @@ class Cutter {
     cut.legs.emplace_back(outer_leg(false), device);
     if (fused_) cut.legs.emplace_back(fused_leg(), device);
     cut.legs.emplace_back(outer_leg(true), device);
-    cut.staging = Staging{.chunks = Chunks(whole_, chunk_),
-                          .scratch_bytes = chunk_ * entry_bytes_,
-                          .is_resizable = whole_.batch_unit != 0,
-                          .shares_scale = false};
+    cut.chain = Chain{.chunks = Chunks(whole_, chunk_),
+                      .scratch_bytes = chunk_ * entry_bytes_,
+                      .is_resizable = whole_.batch_factor != 0,
+                      .shares_scale = false};
     cut.chunks = static_cast<double>(whole_.batch().count) / static_cast<double>(chunk_);
     cut.takes_stages = fused_.has_value();
   }
@@ -134,7 +135,7 @@ class Cutter {
   Workload start_leg(Both<bool> is_callers) const {
     Workload leg = whole_;
     leg.batches.front().count = chunk_;
-    leg.batch_unit = 1;
+    leg.batch_factor = 1;
     if (!is_callers[1]) leg.scale = 1, leg.halvings = 0;
     for (const int end : kEnds) {
       if (is_callers[end]) continue;
@@ -153,14 +154,6 @@ class Cutter {
   u64 entry_bytes_ = 0;  // of scratch memory
   u64 chunk_ = 0;
 };
-
-// An axis of one point changes nothing, and takes no room in a spectrum.
-Workload without_single_points(Workload workload) {
-  for (size_t index = workload.rank() - workload.real_signal; index-- > 0 && workload.rank() > 1;) {
-    if (workload.axes[index].length == 1) workload.axes.erase(workload.axes.begin() + index);
-  }
-  return workload;
-}
 
 using Timed = std::pair<double, Route>;
 

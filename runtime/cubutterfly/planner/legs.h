@@ -13,9 +13,9 @@ namespace cubutterfly {
 // One way to cut a workload into legs. A route lists the stages of each in turn.
 struct Cut {
   std::deque<Planner> legs;
-  std::optional<Staging> staging;  // how several leave their values for each other
-  double chunks = 1;               // how often each runs
-  bool takes_stages = true;        // otherwise each leg is one variant
+  std::optional<Chain> chain;  // how several leave their values for each other
+  double chunks = 1;           // how often each runs
+  bool takes_stages = true;    // otherwise each leg is one variant
 
   // A route's share for each leg. Empty unless one of its stages ends where each leg does.
   std::vector<Route> split(const Route& route) const;

@@ -51,7 +51,7 @@ Workload extension_stage(const Workload& whole, size_t index, const std::vector<
   stage.blowup = 0;
   stage.progress = {.opens = index == 0, .closes = index == 1};
   stage.batches.front().count = chunk;
-  stage.batch_unit = 1;
+  stage.batch_factor = 1;
   stage.in_place = false;
   stage.constant_shape |= whole.input().packed && whole.output().packed;
   stage.sides[inner_end].type = whole.storage;

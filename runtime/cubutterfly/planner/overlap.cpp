@@ -7,7 +7,7 @@ namespace {
 
 bool rows_start_on_sectors(const Pass& pass, u64 columns) {
   const u64 element_bytes = pass.to.element_bytes();
-  u64 offsets = magnitude(pass.spacing(1)) / pass.to.pieces();
+  u64 offsets = magnitude(pass.spacing(1)) / pass.to.split_parts();
   for (const Dimension& dimension : std::span(pass.dimensions).subspan(1)) {
     const u64 distance = magnitude(pass.distance(dimension, 1));
     if (dimension.count > 1 && distance >= columns) offsets |= distance;
@@ -18,7 +18,7 @@ bool rows_start_on_sectors(const Pass& pass, u64 columns) {
 }  // namespace
 
 u32 choose_overlap(Design& design, const Pass& reader, const Pass& writer, u32 width) {
-  const u32 bytes = design.value_bytes(writer.to) / writer.to.pieces();
+  const u32 bytes = design.value_bytes(writer.to) / writer.to.split_parts();
   const u32 sector = kSectorBytes / bytes;
   const u64 columns = contiguity_of(design, writer, 1).columns;
   const bool in_columns = writer.distance(writer.dimensions.front(), 1) == design.elements &&

@@ -72,7 +72,7 @@ std::vector<Pass> reversing_passes(const Axis& axis, const Digits& digits, Order
 Order order_of(const Design& design, const Axis& axis) {
   const auto [reads_reversed, writes_reversed] = axis.given->reversed;
   if (!design.algebra.reverses || reads_reversed == writes_reversed ||
-      design.variant.skeleton == Skeleton::kBands) {
+      design.strategy.splits_passes) {
     return Order::kSorted;
   }
   return writes_reversed ? Order::kToReversed : Order::kFromReversed;
@@ -148,7 +148,7 @@ void add_outer_dimensions(const Design& design, Pass& pass) {
 }
 
 // Sorted passes reverse the positions of an end. That makes the top digit the lowest, so a lane of
-// that digit lies in one piece.
+// that digit is contiguous.
 void reverse_positions(Pass& pass, int end) {
   Access& access = pass.access(end);
   access.reversed_bits = std::countr_zero(pass.axis.length);
@@ -224,6 +224,21 @@ std::vector<Pass> paired_passes(Design& design, Axis axis, const Digits& digits)
 }
 
 }  // namespace
+
+void describe_spectra(const Design& design, Pass& pass) {
+  const Workload& workload = design.workload;
+  const bool halved = workload.real_signal && workload.spectra != 0 && workload.rank() == 1;
+  const auto bins = static_cast<u32>(pass.axis.length / design.elements);
+  pass.phase.spectrum = {.prefix_step = 1,
+                         .element_step = design.algebra.has_roots ? pass.prefixes : 1,
+                         .length = workload.spectra == 1 ? 0
+                                   : halved              ? bins / 2 + 1
+                                                         : bins,
+                         .mirror = halved ? bins : 0,
+                         .stride = static_cast<u32>(workload.bin_stride),
+                         .programmed = workload.ends != nullptr,
+                         .axis = pass.axis.given->number};
+}
 
 std::vector<Pass> split_into_passes(Design& design) {
   std::vector<Axis> axes = plan_axes(design);

@@ -106,6 +106,6 @@ std::vector<Schedule> Planner::lower(const Route& route) const {
   return schedules;
 }
 
-Staging Planner::staging() const { return staging_of(workload_); }
+Chain Planner::chain() const { return chain_of(workload_); }
 
 }  // namespace cubutterfly

@@ -38,7 +38,7 @@ class Planner {
   // One for each stage of a legal route. The first reads the caller's input in its first kernel and
   // the last writes the caller's output in its last, converting, padding and cropping as they go.
   std::vector<Schedule> lower(const Route& route) const;
-  Staging staging() const;
+  Chain chain() const;
 
  private:
   using Timed = std::pair<double, Route>;

@@ -175,14 +175,14 @@ bool is_dense(const Design& design, const Pass& pass, int end, u32 columns) {
   return true;
 }
 
-// Whether a warp can move the runs of a bit-reversed end, in whole and aligned pieces.
+// Whether a warp can move the runs of a bit-reversed end, as whole and aligned vectors.
 bool suits_warps(const Design& design, const Pass& pass, const Round& round, int end) {
   const u32 bytes = design.value_bytes();
   const auto is_aligned = [&](const Dimension& dimension) {
-    return pass.distance(dimension, end) * bytes % kPieceBytes == 0;
+    return pass.distance(dimension, end) * bytes % kVectorBytes == 0;
   };
   return pass.spacing(end) == 1 && design.value_bytes(pass.view(end)) == bytes &&
-         round.butterflies > 1 && round.radix * bytes >= kPieceBytes &&
+         round.butterflies > 1 && round.radix * bytes >= kVectorBytes &&
          pass.phase.lanes * round.butterflies % kWarp == 0 &&
          std::ranges::all_of(pass.dimensions, is_aligned);
 }
@@ -197,7 +197,7 @@ Contiguity contiguity_of(const Design& design, const Pass& pass, int end) {
   u64 columns = nearest.count, reach = across * columns;
   // The second numbers of split pairs fill the next row.
   const View& view = pass.view(end);
-  if (reach == magnitude(view.strides[pass.axis.index])) reach *= view.pieces();
+  if (reach == magnitude(view.strides[pass.axis.index])) reach *= view.split_parts();
   for (const Dimension& next : std::span(pass.dimensions).subspan(1, pass.dimensions.size() - 2)) {
     if (columns >= kWarp || reach >= along || magnitude(pass.distance(next, end)) != reach) break;
     columns *= next.count;
@@ -210,12 +210,12 @@ bool plan_rounds(const Design& design, Pass& pass) {
   Phase& phase = pass.phase;
   Rounds rounds = computing_rounds(design, pass);
   const bool rader = pass.axis.method == Method::kRader;
-  const bool is_wide = design.value_bytes() >= kPieceBytes;
+  const bool is_wide = design.value_bytes() >= kVectorBytes;
 
   // An end whose butterflies would touch memory in short runs gets a round that only moves values.
   std::array<bool, 2> staged{};
   std::array<u32, 2> columns{};
-  for (const int end : {0, 1}) {
+  for (const int end : kEnds) {
     const Round& round = end == 0 ? rounds.front() : rounds.back();
     const Contiguity contiguity = contiguity_of(design, pass, end);
     const u32 span = rader ? 1 : end == 0 ? round.read_span : round.write_span;
@@ -225,7 +225,7 @@ bool plan_rounds(const Design& design, Pass& pass) {
     bool short_runs = round.radix > 1 && !phase.folded && contiguity.follows &&
                       contiguity.columns <= phase.lanes && run < design.run_values();
     if (short_runs && pass.order == (end == 0 ? Order::kFromReversed : Order::kToReversed)) {
-      // Wide values are whole pieces already, and their arithmetic hides the rest.
+      // Wide values are whole vectors already, and their arithmetic hides the rest.
       access.by_warp =
           global && !is_wide && contiguity.columns == 1 && suits_warps(design, pass, round, end);
       short_runs = !is_wide && !access.by_warp;
@@ -252,7 +252,7 @@ bool plan_rounds(const Design& design, Pass& pass) {
   if (!staged[1] && (rounds.size() > 1 || staged[0] || columns[1] > 1))
     rounds.back().columns = columns[1];
 
-  for (const int end : {0, 1}) {
+  for (const int end : kEnds) {
     if (!staged[end]) continue;
     Round staging{.butterflies = pass.lane_length(end), .columns = columns[end]};
     if (pass.access(end).reversed_rows) staging.reversed_bits = std::countr_zero(pass.length);

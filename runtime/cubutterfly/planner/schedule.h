@@ -60,7 +60,7 @@ struct Schedule {
 };
 
 // How the schedules of several stages pass their values on, a chunk of the batch at a time.
-struct Staging {
+struct Chain {
   Chunks chunks;
   uint64_t scratch_bytes;  // at the start of the workspace; 0 if the output holds the values
   bool is_resizable;

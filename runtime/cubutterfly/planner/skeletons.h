@@ -23,6 +23,7 @@ struct Strategy {
   bool spreads_rows = false;     // a row's two digits are shared out among a cluster's blocks
   bool has_slots = false;        // its scratch memory holds only the groups in flight
   bool there_and_back = false;   // it takes a convolution of several axes whole
+  bool splits_passes = false;    // into the two of a band
   Sharers sharers = Sharers::kCluster;
 
   // The forms of a workload to choose among. None if it cannot run it.

@@ -173,7 +173,7 @@ Kernel write_kernel(const Design& design, const KernelDesign& kernel) {
   std::string skeleton = kernel.grid == Grid::kCluster ? "cluster" : "tile";
   if (kernel.grid == Grid::kTrail) {
     skeleton = design.variant.persistent ? "persistent" : "trail";
-    phases = spell(kernel.tiles) + ", " + spell(kernel.shared_bytes - 16) + ", " + phases;
+    phases = spell(kernel.tiles) + ", " + spell(kernel.shared_bytes - kTicketBytes) + ", " + phases;
   }
   if (kernel.units != 0) {
     skeleton = "reducing_tile";

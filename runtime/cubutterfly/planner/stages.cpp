@@ -89,7 +89,7 @@ Workload stage_of(const Workload& whole, size_t first, size_t axes) {
   Workload stage = whole;
   stage.progress = {.opens = first == 0, .closes = first + axes == whole.rank()};
   stage.batches.front().count = between.chunk;
-  stage.batch_unit = 1;
+  stage.batch_factor = 1;
   stage.constant_shape |= whole.input().packed && whole.output().packed;
   stage.in_place = whole.in_place && between.entry_bytes == 0;
   stage.in_place |= !stage.progress.opens && (!stage.progress.closes || between.entry_bytes == 0);
@@ -105,22 +105,23 @@ Workload stage_of(const Workload& whole, size_t first, size_t axes) {
   const std::vector<TransformAxis> all = std::exchange(stage.axes, {});
   for (size_t index = 0; index < all.size(); ++index) {
     const TransformAxis& axis = all[index];
-    const size_t turn = ends_with_fastest_axis(whole) ? index : all.size() - 1 - index;
-    if (turn >= first && turn < first + axes) {
+    const size_t step = ends_with_fastest_axis(whole) ? index : all.size() - 1 - index;
+    if (step >= first && step < first + axes) {
       stage.axes.push_back(axis);
       continue;
     }
-    stage.batches.push_back({.count = axis.stored[turn < first], .strides = axis.strides});
-    if (turn < first) stage.progress.points *= static_cast<double>(axis.length);
+    stage.batches.push_back({.count = axis.stored[step < first], .strides = axis.strides});
+    if (step < first) stage.progress.points *= static_cast<double>(axis.length);
     if (index + 1 == all.size()) stage.real_signal = false;
   }
   gather_batches(stage);
   return stage;
 }
 
-Staging staging_of(const Workload& whole) {
+Chain chain_of(const Workload& whole) {
   const Between between = between_stages(whole);
-  return {Chunks(whole, between.chunk), between.chunk * between.entry_bytes, whole.batch_unit != 0};
+  return {Chunks(whole, between.chunk), between.chunk * between.entry_bytes,
+          whole.batch_factor != 0};
 }
 
 double count_chunks(const Workload& whole) {

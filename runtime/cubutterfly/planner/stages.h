@@ -43,7 +43,7 @@ inline size_t count_steps(const Workload& whole) {
   return whole.blowup != 0 ? 2 : whole.spectra != 0 ? 1 : whole.rank();
 }
 
-Staging staging_of(const Workload& whole);
+Chain chain_of(const Workload& whole);
 
 // How often each stage runs.
 double count_chunks(const Workload& whole);

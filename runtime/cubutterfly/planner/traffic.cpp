@@ -44,14 +44,14 @@ class Box {
     u64 stride;
   };
 
-  // Values whose gaps are shorter than a piece make one run. Its start is as aligned as every step
-  // that leads to another run.
-  double spread(u64 piece) const {
+  // A granule is a sector or a line. Values whose gaps are shorter than a granule make one run. Its
+  // start is as aligned as every step that leads to another run.
+  double spread(u64 granule) const {
     double run = static_cast<double>(value_bytes_), runs = 1, wanted = run;
-    u64 offsets = offsets_ | piece;
+    u64 offsets = offsets_ | granule;
     for (const Side& side : std::span(sides_, size_)) {
       wanted *= side.count;
-      if (side.stride < run + piece && side.count > 1) {
+      if (side.stride < run + granule && side.count > 1) {
         run += (side.count - 1) * side.stride;
         if (side.partial) offsets |= static_cast<u64>(side.count) * side.stride;
       } else {
@@ -60,7 +60,7 @@ class Box {
       }
     }
     const double alignment = static_cast<double>(offsets & -offsets);
-    return runs * (std::ceil(run / alignment) * alignment + piece - alignment) / wanted;
+    return runs * (std::ceil(run / alignment) * alignment + granule - alignment) / wanted;
   }
 
   u64 value_bytes_, element_bytes_, offsets_ = 0;
@@ -102,7 +102,7 @@ Traffic traffic_of(const Design& design, const Pass& pass, int end) {
   Box tile = request;
   tile.add_lanes(pass, end, phase.lanes);
   tile.add(stored, static_cast<u64>(stored), spacing);
-  tile.add(view.pieces(), view.pieces(), pass.position_stride(end) / view.pieces());
+  tile.add(view.split_parts(), view.split_parts(), pass.position_stride(end) / view.split_parts());
 
   // Threads walk the columns, then the butterflies, then the lanes that are left.
   const double columns = std::min({round.columns, phase.lanes, kWarp});

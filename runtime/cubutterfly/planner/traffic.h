@@ -5,7 +5,7 @@
 
 namespace cubutterfly {
 
-// The bytes of the pieces that are touched, over the bytes that are wanted.
+// The bytes of the sectors or lines that are touched, over the bytes that are wanted.
 struct Spread {
   double sectors = 1, lines = 1;
 };

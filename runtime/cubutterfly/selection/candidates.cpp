@@ -122,7 +122,7 @@ std::unique_ptr<Executable> Candidates::build(const Algorithm& algorithm) const 
     legs.push_back(build_leg(cut.legs[legs.size()], route));
     if (!legs.back()) return nullptr;
   }
-  return legs.size() == 1 ? std::move(legs[0]) : in_stages(std::move(legs), *cut.staging);
+  return legs.size() == 1 ? std::move(legs[0]) : in_stages(std::move(legs), *cut.chain);
 }
 
 std::unique_ptr<Executable> Candidates::build_leg(const Planner& planner,
@@ -132,8 +132,7 @@ std::unique_ptr<Executable> Candidates::build_leg(const Planner& planner,
     stages.push_back(load_schedule(std::move(schedule), target_));
     if (!stages.back()) return nullptr;
   }
-  return stages.size() == 1 ? std::move(stages[0])
-                            : in_stages(std::move(stages), planner.staging());
+  return stages.size() == 1 ? std::move(stages[0]) : in_stages(std::move(stages), planner.chain());
 }
 
 }  // namespace cubutterfly

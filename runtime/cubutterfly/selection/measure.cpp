@@ -67,7 +67,7 @@ std::vector<Trial> measure(const Candidates& candidates, CUstream stream) {
       .output = (workload.in_place ? input : output).address() + workload.output().bytes_before,
       .workspace = workspace.address(),
       .spectra = spectra.address(),
-      .batch = workload.batch().count / std::max<uint64_t>(workload.batch_unit, 1)};
+      .batch = workload.batch().count / std::max<uint64_t>(workload.batch_factor, 1)};
   const std::vector<std::byte> pattern = random_input(workload);
   input.fill(pattern);
   spectra.fill(pattern);

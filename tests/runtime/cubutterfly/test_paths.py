@@ -63,7 +63,7 @@ def run_on_workspace(plan, source, target, offset):
 
 
 @pytest.mark.parametrize("offset", [0, 16])
-def test_a_ring_of_columns_is_discarded_if_it_starts_on_a_line(simulate, offset):
+def test_a_slot_of_columns_is_discarded_if_it_starts_on_a_line(simulate, offset):
     plan = simulate().plan(shape=(2**18,), batch=3, algorithm="trail-64k-r128-run128", Placement=1)
     assert ".discarded_lines" in plan.kernel_sources()[0]
     x = signals((2**19,)).view(np.complex64)
@@ -73,7 +73,7 @@ def test_a_ring_of_columns_is_discarded_if_it_starts_on_a_line(simulate, offset)
     assert np.count_nonzero(workspace == -1) == (0 if offset else 2 * x.size)
 
 
-def test_a_ring_of_rows_is_discarded(simulate):
+def test_a_slot_of_rows_is_discarded(simulate):
     x = signals((128, 256))
     plan = real_plan(simulate("small"), (128, 256), "trail-32k-r64", ".discarded_lines", **INVERSE)
     result = np.zeros_like(x)
@@ -82,7 +82,7 @@ def test_a_ring_of_rows_is_discarded(simulate):
     assert np.count_nonzero(workspace == -1) == 3 * 128 * 144 * 2  # 129 bins fill nine lines
 
 
-def test_a_ring_of_short_rows_is_left_to_l2(api):
+def test_a_slot_of_short_rows_is_left_to_l2(api):
     def discards(length):
         plan = api.plan(shape=(length,), batch=64, algorithm="trail-32k-r64", Placement=1)
         return ".discarded_lines" in plan.kernel_sources()[0]

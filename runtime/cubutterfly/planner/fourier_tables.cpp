@@ -112,21 +112,6 @@ Tables complex_tables(Design& design) {
 
 }  // namespace
 
-void describe_spectra(const Design& design, Pass& pass) {
-  const Workload& workload = design.workload;
-  const bool halved = workload.real_signal && workload.spectra != 0 && workload.rank() == 1;
-  const auto bins = static_cast<u32>(pass.axis.length / design.elements);
-  pass.phase.spectrum = {.prefix_step = 1,
-                         .element_step = design.algebra.has_roots ? pass.prefixes : 1,
-                         .length = workload.spectra == 1 ? 0
-                                   : halved              ? bins / 2 + 1
-                                                         : bins,
-                         .mirror = halved ? bins : 0,
-                         .stride = static_cast<u32>(workload.bin_stride),
-                         .programmed = workload.ends != nullptr,
-                         .axis = pass.axis.given->number};
-}
-
 Tables build_fourier_tables(Design& design) {
   return design.number_bytes() == 8 ? complex_tables<ComplexField<table::DoubleDouble>>(design)
                                     : complex_tables<ComplexField<double>>(design);
