@@ -125,7 +125,7 @@ class RoundRunner {
 #pragma unroll
       for (u32 i = 0; i < R.radix; ++i) {
 #pragma unroll
-        for (u32 byte = 0; byte < sizeof(Value); byte += 16) {
+        for (u32 byte = 0; byte < sizeof(Value); byte += alignof(Bits<sizeof(Value)>)) {
           witness += bit_cast<Bits<sizeof(Value)>>(x[i]).word[byte / 4];
         }
       }

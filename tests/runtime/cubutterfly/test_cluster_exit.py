@@ -29,12 +29,8 @@ def ptx_of(source):
     return text.value.decode()
 
 
-def test_the_arrival_waits_for_bins_that_are_read_twice(api, dry):
-    dry.major, dry.multiprocessors = 9, 132
-    plan = api.plan(
-        "RFFT", "COMPLEX_FP32", (512, 13), 1000, Direction=(1, 1), algorithm="cluster-16k-r64"
-    )
-    (source,) = plan.kernel_sources()
+def loads_from_peers(source):
+    """For each, whether the arrival waits for it."""
     reading, witness = re.search(
         r"barrier\.cluster\.wait;(.*?)setp\.eq\.u32 p, (%\w+), 0x9e3779b9", ptx_of(source), re.S
     ).groups()
@@ -47,5 +43,32 @@ def test_the_arrival_waits_for_bins_that_are_read_twice(api, dry):
             needed.update(re.findall(r"%\w+", operands))
         if re.match(r"ld\.(?!global|param|const)", name):
             awaited.append(is_needed)
+    return awaited
+
+
+def test_the_arrival_waits_for_bins_that_are_read_twice(api, dry):
+    dry.major, dry.multiprocessors = 9, 132
+    plan = api.plan(
+        "RFFT", "COMPLEX_FP32", (512, 13), 1000, Direction=(1, 1), algorithm="cluster-16k-r64"
+    )
+    (source,) = plan.kernel_sources()
+    awaited = loads_from_peers(source)
     assert len(awaited) >= 7
+    assert all(awaited)
+
+
+def test_the_arrival_waits_for_each_of_an_odd_count_of_limbs(api, dry):
+    """They are loaded one by one. No built-in field has such a count, so this narrows one."""
+    dry.major, dry.multiprocessors = 9, 132
+    plan = api.plan("NTT", "UINT256", (16,), Field=b"bn254", algorithm="cluster-16k-r64")
+    (source,) = plan.kernel_sources()
+    field = """#include "wide_residues.cuh"
+    struct field_bn254 {
+      using Number = Halves<6>;
+      static constexpr u32 kInverse = 1;
+      static DEVICE constexpr Number prime() { return {{~0u, ~0u, ~1u, ~0u, ~0u, ~0u}}; }
+      static DEVICE constexpr Number one() { return {{1, 0, 1}}; }
+    };"""
+    awaited = loads_from_peers(source.replace('#include "field_bn254.cuh"', field))
+    assert len(awaited) >= 3 * 2
     assert all(awaited)
