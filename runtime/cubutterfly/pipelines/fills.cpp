@@ -137,7 +137,9 @@ class Fill {
       group_ = kFilledGroup;
     }
     last.count /= group_;
-    body_.run_along(index, text("(", last.variable, " * ", group_, ")"), text(group_));
+    const bool is_narrow = binding_.range(index).fits_int();
+    const std::string number = is_narrow ? last.variable : text("i64(", last.variable, ")");
+    body_.run_along(index, text("(", number, " * ", group_, ")"), text(group_));
   }
 
   // An item past either end of the array repeats the nearest, and writes nothing.
