@@ -17,6 +17,8 @@ class Runs {
   static constexpr u32 kWidth = kVectorBytes / sizeof(Value);
   static constexpr u32 kVectors = R.radix / kWidth, kLength = R.radix * R.butterflies;
   static constexpr Layout kLayout = M::kLast ? M::kRead : R.written;
+  // The simulator would not notice a misaligned vector in shared memory.
+  static_assert((kLayout.pitch | kLayout.period | kLayout.pad) % kWidth == 0);
   using Words = Vector<Word, kWidth>;
 
  public:

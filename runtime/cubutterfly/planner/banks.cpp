@@ -91,6 +91,7 @@ Layout best_layout(const Exchange& exchange, Layout preferred, u32 banks, u32 mo
   u32 fewest = ~0u;
   const auto consider = [&](Layout layout) {
     if (fewest == 0 || u64{layout.pitch} * exchange.lanes > most_values) return;
+    if (layout.pitch % exchange.together != 0) return;
     const u32 count =
         conflicts(exchange.written, layout, banks) + conflicts(exchange.read, layout, banks);
     if (count < fewest) best = layout, fewest = count;
