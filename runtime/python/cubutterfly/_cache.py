@@ -10,9 +10,11 @@ from typing import Any
 from cubutterfly._library import LibraryPlan, Tuning
 from cubutterfly._workload import PipelineWorkload, Workload
 
-# Repeats a call, given its array, its filter or `out`, and its scale; or a pipeline's, given its
-# inputs and scalars. For arrays of another kind, it returns None.
+# Repeats a call on other arrays, and perhaps with another scale. If the arrays are not of the kind
+# that it was made for, it returns None.
 Shortcut = Callable[..., Any]
+# A list has no shape, and a tracer's symbolic sizes have no hash.
+NO_SHORTCUT = (LookupError, AttributeError, TypeError)
 # How many are kept for one function and shape, whose arrays may differ in type or layout.
 _MAX_SHORTCUTS = 8
 # Jobs and shortcuts are small and quick to make again, so all are dropped at this many.

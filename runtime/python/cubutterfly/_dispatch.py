@@ -6,14 +6,12 @@ from typing import Any
 
 from cubutterfly import _arguments, _convolution, _execution
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._cache import PlanCache, plan_cache
+from cubutterfly._cache import NO_SHORTCUT, PlanCache, plan_cache
 from cubutterfly._libraries import is_compiling, library_of
 from cubutterfly._request import Fields, Request
 from opwright.generated.python import cubutterfly_functions
 
 _shortcuts = plan_cache._shortcuts
-# A list has no shape, and a tracer's symbolic sizes have no hash.
-NO_SHORTCUT = (KeyError, AttributeError, TypeError)
 
 
 class Probe:

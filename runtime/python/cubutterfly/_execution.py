@@ -11,7 +11,7 @@ from cubutterfly import _availability, _limbs, _types
 from cubutterfly._cache import PlanCache
 from cubutterfly._cpu import running
 from cubutterfly._job import Job, Target, find_job
-from cubutterfly._launch import Bound, byte_range, is_staged, launcher
+from cubutterfly._launch import Bound, Launched, byte_range, is_staged, launcher, this_thread
 from cubutterfly._library import NO_OPERANDS
 from cubutterfly._memory import Memory
 from cubutterfly._request import Request, Shape, geometry
@@ -159,6 +159,9 @@ def _on_gpu(arrays: Memory, job: Job, rows: int, shape: Shape, cache: PlanCache)
     def run(x: Any, spectra: Any, scale: float, out: Any = None) -> Any:
         y = allocate(x) if out is None else out
         launch((x, y) if spectra is None else (x, spectra, y), scale)
+        if this_thread.listener:
+            inputs = (x,) if spectra is None else (x, spectra)
+            this_thread.listener(Launched(bound, inputs, (y,), scale))
         return y
 
     return Bound(run, bound.plans)

@@ -3,6 +3,7 @@
 from __future__ import annotations  # or each new closure would work its annotations out
 
 import math
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
@@ -11,6 +12,7 @@ from cubutterfly import _availability, _driver
 from cubutterfly._cache import captured, clock
 from cubutterfly._library import LibraryPlan, raise_for
 from cubutterfly._memory import Memory
+from cubutterfly._request import Shape
 from cubutterfly._workload import reach
 
 # A transform's takes the input, the spectra or None, the scale, and perhaps the result's array.
@@ -28,6 +30,31 @@ class Bound(NamedTuple):
 
     run: Run
     plans: tuple[LibraryPlan, ...] = ()
+
+
+class Batch(NamedTuple):
+    """The leading rows of a launch, whose number can change without other work."""
+
+    rows: Shape
+    varying: Sequence[bool]  # which inputs have them
+    bind: Callable[[int], Bound | None]  # the launcher for that many
+
+
+class Launched(NamedTuple):
+    """What a recording is told of a launch."""
+
+    bound: Bound  # from `launcher`
+    inputs: Sequence[Any]
+    results: Sequence[Any]
+    numbers: Any
+    batch: Batch | None = None
+
+
+class _Thread(threading.local):
+    listener: Callable[[Any], None] | None = None  # while `_replay` records a call
+
+
+this_thread = _Thread()
 
 
 def launcher(

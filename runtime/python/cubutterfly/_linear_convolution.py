@@ -7,6 +7,7 @@ from typing import Any, Literal
 from cubutterfly import _arguments, _dispatch, pipelines
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
+from cubutterfly._replay.functions import replayed
 from cubutterfly._request import Request, Shape, axis_index
 from cubutterfly._types import (
     COMPLEX_OF,
@@ -26,6 +27,7 @@ _LEAST_BLOCK, _MOST_BLOCK = 1024, 16384
 _FAST_ODD_FACTORS = (1, 3, 5, 9, 15)
 
 
+@replayed
 def fftconvolve(
     in1: Any,
     in2: Any,
@@ -82,6 +84,7 @@ def fftconvolve(
     return arrays.moveaxis(_along_last(arrays, a, b, kept[axis], dtype), -1, axis)
 
 
+@replayed
 def causal_convolve(u: Any, k: Any, pregate: Any = None, postgate: Any = None) -> Any:
     """`postgate` times the causal convolution of `u * pregate` with `k`, along the last axis.
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cubutterfly import _pipeline_dispatch
+from cubutterfly._replay.functions import replayed
 
 if TYPE_CHECKING:
     from opwright.generator.pipelines.model import Pipeline
@@ -71,4 +72,4 @@ def function_of(spec: "Pipeline", text: str) -> Callable[..., Any]:
     function.__name__ = function.__qualname__ = spec.name
     function.__doc__ = spec.summary
     vars(function).update(__signature__=signature, text=text)
-    return function
+    return replayed(function)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from cubutterfly import _arguments, _dispatch, pipelines
 from cubutterfly._libraries import library_of
+from cubutterfly._replay.functions import replayed
 from cubutterfly._request import Request, Shape, norm_factor
 from cubutterfly._types import SIXTEEN_BITS
 
@@ -18,6 +19,7 @@ __all__ = ["irfftn_modes", "rfftn_modes"]
 _Norm = Literal["backward", "ortho", "forward"] | None
 
 
+@replayed
 def rfftn_modes(x: Any, modes: int | Sequence[int], norm: _Norm = None) -> Any:
     """The bins of `rfftn` nearest to frequency zero, over as many last axes as `modes` has counts.
 
@@ -37,6 +39,7 @@ def rfftn_modes(x: Any, modes: int | Sequence[int], norm: _Norm = None) -> Any:
     return x
 
 
+@replayed
 def irfftn_modes(z: Any, s: int | Sequence[int], norm: _Norm = None) -> Any:
     """The real signal of the shape `s` whose spectrum is zero but for the bins of `rfftn_modes`."""
     z, lengths = library_of(z).asarray(z), _arguments.integers(s, "s") or ()

@@ -9,6 +9,7 @@ from typing import Any
 from cubutterfly import _arguments, _dispatch, _limbs
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
+from cubutterfly._replay.functions import replayed
 from cubutterfly._request import Request, axis_index
 from opwright.generated.python.cubutterfly_functions import ntt
 
@@ -17,6 +18,7 @@ __all__ = ["modular_add", "modular_multiply", "modular_subtract"]
 _PLAIN, *_ = _dispatch.request_of(ntt)
 
 
+@replayed
 def modular_multiply(
     a: Any,
     b: Any,
@@ -36,6 +38,7 @@ def modular_multiply(
     return _combine("multiply", a, b, out, field, modulus, modulus_axis)
 
 
+@replayed
 def modular_add(
     a: Any,
     b: Any,
@@ -49,6 +52,7 @@ def modular_add(
     return _combine("add", a, b, out, field, modulus, modulus_axis)
 
 
+@replayed
 def modular_subtract(
     a: Any,
     b: Any,

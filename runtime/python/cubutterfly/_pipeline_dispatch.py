@@ -7,8 +7,8 @@ from typing import Any
 
 from cubutterfly import _arguments
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._cache import plan_cache
-from cubutterfly._dispatch import NO_SHORTCUT, check_same_library
+from cubutterfly._cache import NO_SHORTCUT, plan_cache
+from cubutterfly._dispatch import check_same_library
 from cubutterfly._launch import Bound
 from cubutterfly._libraries import is_compiling, library_of
 from cubutterfly._pipelines import running

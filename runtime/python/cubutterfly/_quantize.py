@@ -6,6 +6,8 @@ from typing import Any
 from cubutterfly import _arguments, pipelines
 from cubutterfly._dispatch import check_same_library
 from cubutterfly._libraries import library_of
+from cubutterfly._replay import recording
+from cubutterfly._replay.functions import replayed
 
 # The values that share a scale by default; None for a row.
 _GROUPS = {"int8": None, "fp8": None, "mxfp4": 32, "nvfp4": 16}
@@ -13,6 +15,7 @@ _GROUPS = {"int8": None, "fp8": None, "mxfp4": 32, "nvfp4": 16}
 _LEAST_IN_ROW, _LEAST_IN_GROUP = 1 / 512, 1e-10
 
 
+@replayed
 def hadamard_quantize(
     x: Any,
     format: str,
@@ -53,7 +56,7 @@ def hadamard_quantize(
             raise ValueError(f"`signs` needs the shape ({width},), not {tuple(signs.shape)}")
     inputs = [
         xp.reshape(x, (*lead, *cut)),
-        arrays.empty(x, cut, float32) if signs is None else xp.reshape(signs, cut),
+        recording.unread(arrays, x, cut, float32) if signs is None else xp.reshape(signs, cut),
     ]
     if format == "nvfp4" and hasattr(tensor_scale, "shape") and library_of(tensor_scale) is arrays:
         inputs.append(xp.reshape(tensor_scale, ()))
@@ -61,7 +64,7 @@ def hadamard_quantize(
         value = 1.0 if tensor_scale is None else _arguments.real(tensor_scale, "tensor_scale")
         if not 0 < value < math.inf:
             raise ValueError(f"tensor_scale must be positive and finite, not {value}")
-        inputs.append(arrays.filled(x, (), float32, value))
+        inputs.append(recording.filled(arrays, x, (), float32, value))
     options = {"least": least} if format == "fp8" else {}
     quantise = getattr(pipelines, f"hadamard_{format}")
     results = quantise(*inputs, block=block, group=group, signed=int(signs is not None), **options)

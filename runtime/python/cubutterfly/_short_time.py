@@ -3,7 +3,7 @@
 Frames lie one after another in memory, and a result is a view with its bins or bands first.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from cubutterfly import _arguments, pipelines
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._dispatch import check_same_library
 from cubutterfly._libraries import library_of
+from cubutterfly._replay import recording
+from cubutterfly._replay.functions import replayed
 from cubutterfly._request import Request
 from cubutterfly._types import REAL_OF, SIXTEEN_BITS
 
@@ -21,6 +23,7 @@ _PAD_MODES = ("reflect", "constant", "replicate", "circular")  # in the order of
 _LEAST_ENVELOPE = 1e-11
 
 
+@replayed
 def stft(
     input: Any,
     n_fft: int,
@@ -54,6 +57,7 @@ def stft(
     return result
 
 
+@replayed
 def istft(
     input: Any,
     n_fft: int,
@@ -87,15 +91,16 @@ def istft(
     length = whole - 2 * start if length is None else _arguments.integer(length, "length")
     if length < 1:
         raise ValueError(f"the signal would have {length} samples")
-    promise = arrays.promised_values(window)
+    promise = recording.step(lambda _, window: arrays.promised_values(window), z, window)
     inverse = pipelines.overlap_add_ifft if return_complex else pipelines.overlap_add_irfft
     scale = n_fft**0.5 if normalized else 1.0
     signal = inverse(arrays.moveaxis(z, -1, -2), window, hop, start, length, scale)
-    if (values := promise()) is not None:  # while the GPU works
-        _check_overlaps(values, hop, frames, start, min(start + length, whole))
+    check = partial(_check_overlaps, hop, frames, start, min(start + length, whole))
+    recording.step(lambda _, promise: check(promise()), z, promise)  # while the GPU works
     return signal
 
 
+@replayed
 def spectrogram(x: Any, n_fft: int, hop_length: int, window: Any, power: float = 2.0) -> Any:
     """`abs(stft(x, ...)) ** power` as (..., bins, frames): centred, with reflection."""
     arrays, x, n_fft, hop = _signal(x, n_fft, hop_length)
@@ -106,6 +111,7 @@ def spectrogram(x: Any, n_fft: int, hop_length: int, window: Any, power: float =
     return arrays.moveaxis(pipelines.power_spectrogram(x, window, hop, whole, power), -1, -2)
 
 
+@replayed
 def mel_spectrogram(
     x: Any, filters: Any, n_fft: int, hop_length: int, window: Any, log: bool = False
 ) -> Any:
@@ -122,7 +128,7 @@ def mel_spectrogram(
         raise ValueError(f"`filters` needs the shape ({bins}, bands), not {tuple(filters.shape)}")
     if arrays.is_traced or _arguments.has_derivative(filters):  # a zero has a derivative too
         int32 = arrays.dtype("int32")
-        first, end = (arrays.filled(x, filters.shape[1:], int32, value) for value in (0, bins))
+        first, end = (recording.filled(arrays, x, filters.shape[1:], int32, n) for n in (0, bins))
     else:
         first, end = pipelines.band_limits(filters)
     x = _as_autocast_has_it(arrays, x)
@@ -168,19 +174,24 @@ def _centred(arrays: Arrays, window: Any, win_length: int | None, n_fft: int, li
     if not 0 < width <= n_fft:
         raise ValueError(f"the window's length is {width}, not 1 to n_fft = {n_fft}")
     if window is None:
-        window = arrays.filled(like, (width,), arrays.dtype("float32"), 1)
+        window = recording.filled(arrays, like, (width,), arrays.dtype("float32"), 1)
     check_same_library(arrays, window, "`window`")
     if tuple((window := arrays.asarray(window)).shape) != (width,):
         raise ValueError(f"the window needs the shape ({width},), not {tuple(window.shape)}")
     if width == n_fft:
         return window
-    before = (n_fft - width) // 2
-    ends = [arrays.filled(window, (n,), window.dtype, 0) for n in (before, n_fft - width - before)]
+    return recording.step(lambda _, window: _padded(arrays, window, n_fft - width), like, window)
+
+
+def _padded(arrays: Arrays, window: Any, zeros: int) -> Any:
+    ends = [arrays.filled(window, (n,), window.dtype, 0) for n in (zeros // 2, zeros - zeros // 2)]
     return arrays.concatenate([ends[0], window, ends[1]])
 
 
-def _check_overlaps(window: Any, hop: int, frames: int, start: int, end: int) -> None:
+def _check_overlaps(hop: int, frames: int, start: int, end: int, window: Any) -> None:
     """The weights repeat between the two ends, so a few frames show them all."""
+    if window is None:  # its values are not known yet
+        return
     n = len(window)
     kept = min(frames, 2 * (n // hop) + 4)
     end = max(end - (frames - kept) * hop, min(end, n + hop))

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from cubutterfly import _arguments, pipelines
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
+from cubutterfly._replay.functions import replayed
 from cubutterfly._request import OPPOSITE_NORM, Request, geometry
 from cubutterfly._types import REAL_OF
 
@@ -22,6 +23,7 @@ _MOST_PLANE_POINTS = {2: 1 << 8, 3: 1 << 18}
 _NARROW_ROWS, _NARROW_COLUMNS = 256, 16
 
 
+@replayed
 def dct(
     x: Any,
     type: int = 2,
@@ -35,6 +37,7 @@ def dct(
     return transform("dct", x, type, *_one_axis(n, axis), norm, orthogonalize)
 
 
+@replayed
 def dctn(
     x: Any,
     type: int = 2,
@@ -48,6 +51,7 @@ def dctn(
     return transform("dct", x, type, s, axes, norm, orthogonalize)
 
 
+@replayed
 def idct(
     x: Any,
     type: int = 2,
@@ -61,6 +65,7 @@ def idct(
     return transform("idct", x, type, *_one_axis(n, axis), norm, orthogonalize)
 
 
+@replayed
 def idctn(
     x: Any,
     type: int = 2,
@@ -74,6 +79,7 @@ def idctn(
     return transform("idct", x, type, s, axes, norm, orthogonalize)
 
 
+@replayed
 def dst(
     x: Any,
     type: int = 2,
@@ -87,6 +93,7 @@ def dst(
     return transform("dst", x, type, *_one_axis(n, axis), norm, orthogonalize)
 
 
+@replayed
 def dstn(
     x: Any,
     type: int = 2,
@@ -100,6 +107,7 @@ def dstn(
     return transform("dst", x, type, s, axes, norm, orthogonalize)
 
 
+@replayed
 def idst(
     x: Any,
     type: int = 2,
@@ -113,6 +121,7 @@ def idst(
     return transform("idst", x, type, *_one_axis(n, axis), norm, orthogonalize)
 
 
+@replayed
 def idstn(
     x: Any,
     type: int = 2,

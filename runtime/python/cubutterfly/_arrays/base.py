@@ -18,6 +18,8 @@ Guard = Callable[..., bool]
 
 
 class Arrays(Memory):
+    can_replay = False  # whether launches read the arrays in place, and there is a `strided`
+
     @abstractmethod
     def signature(self, x: Any) -> Hashable:
         """Equal for arrays of one shape, layout, type and device."""
@@ -75,6 +77,32 @@ class Arrays(Memory):
     def guard_any_shape(self, like: Any) -> Guard | None:
         """The same for packed arrays of this one's rank, or None if it is not such an array."""
         return None
+
+    def guard_all(self, likes: Sequence[Any], any_rows: bool = False) -> Guard:
+        """The same for a tuple of arrays. With `any_rows`, the first may have other sizes."""
+        guards = [*map(self.guard, likes)]
+        if any_rows:
+            guards[0] = self.guard_any_shape(likes[0]) or guards[0]
+
+        def are_alike(given: Sequence[Any]) -> bool:
+            for is_alike, x in zip(guards, given):  # noqa: B905, SIM110 - either would be slower
+                if not is_alike(x):
+                    return False
+            return True
+
+        return are_alike
+
+    def needs_gradient(self, x: Any) -> bool:
+        return False
+
+    def strided(self, base: Any, shape: Shape, strides: Shape, offset: int) -> Any:
+        """A view of a new, packed array. The strides and the offset count elements."""
+        raise NotImplementedError
+
+    def strided_allocator(self, shape: Shape, strides: Shape, dtype: Any) -> Callable[[Any], Any]:
+        """An `allocator` of arrays that have no gaps, with their axes in any order."""
+        packed, strided = self.allocator(shape, dtype, False), self.strided
+        return lambda like: strided(packed(like), shape, strides, 0)
 
     def keep(self, spectra: Any, dtype: Any) -> Any:
         """A plan's own packed copy of its filter, which any stream may read at once."""

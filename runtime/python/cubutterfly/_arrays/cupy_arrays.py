@@ -20,6 +20,7 @@ _current_stream = cupy.cuda.get_current_stream
 class CuPyArrays(NdArrays):
     namespace = cupy
     address: Any = attrgetter("data.ptr")
+    can_replay = True
 
     def apply(
         self,
@@ -83,6 +84,11 @@ class CuPyArrays(NdArrays):
 
     def allocator(self, shape: Shape, dtype: Any, is_alike: bool) -> Callable[[Any], Any]:
         return lambda _: _new_array(shape, dtype)
+
+    def strided(self, base: Any, shape: Shape, strides: Shape, offset: int) -> Any:
+        size = base.itemsize
+        start, steps = base.data + offset * size, tuple([stride * size for stride in strides])
+        return _new_array(shape, base.dtype, start, steps)
 
     def beside(self, x: Any) -> Any:
         return x.device

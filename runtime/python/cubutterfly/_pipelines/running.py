@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cubutterfly._launch import Bound, launcher
+from cubutterfly._launch import Batch, Bound, Launched, launcher, this_thread
 from cubutterfly._library import check_algorithm
 from cubutterfly._memory import Memory
 from cubutterfly._pipelines.call import Call
@@ -40,14 +40,7 @@ def on_gpu(arrays: Memory, job: Job, rows: Shape) -> Bound | None:
     makers = [arrays.allocator(rows + shape, dtype, False) for shape, dtype in job.results]
     if job.is_empty:
         return Bound(lambda inputs, _, out=None: out or [make(inputs[0]) for make in makers])
-    count = math.prod(rows)
-    batch = count if count > 1 else 0
-
-    def enqueue(plan: Any, used: Any, address: Any, scalars: Any, scratch: int, stream: int) -> Any:
-        at, size = [*map(address, used)], plan.workspace_bytes
-        return plan.launch_pipeline(plan.pointer, at, scalars, scratch, size, stream, batch)
-
-    if not (bound := launcher(arrays, job.device, partial(job.plan, count), enqueue, len(makers))):
+    if not (bound := _launcher(arrays, job, math.prod(rows))):
         return None
     launch = bound.run
 
@@ -56,9 +49,22 @@ def on_gpu(arrays: Memory, job: Job, rows: Shape) -> Bound | None:
         for make in () if out else makers:
             results.append(make(inputs[0]))
         launch((*inputs, *results), scalars)
+        if this_thread.listener:
+            batch = Batch(rows, job.varying, partial(_launcher, arrays, job))
+            this_thread.listener(Launched(bound, inputs, results, scalars, batch))
         return results
 
     return Bound(run, bound.plans)
+
+
+def _launcher(arrays: Memory, job: Job, rows: int) -> Bound | None:
+    batch = rows if rows > 1 else 0
+
+    def enqueue(plan: Any, used: Any, address: Any, scalars: Any, scratch: int, stream: int) -> Any:
+        at, size = [*map(address, used)], plan.workspace_bytes
+        return plan.launch_pipeline(plan.pointer, at, scalars, scratch, size, stream, batch)
+
+    return launcher(arrays, job.device, partial(job.plan, rows), enqueue, len(job.results))
 
 
 def _copy(arrays: Memory, x: Any) -> Any:

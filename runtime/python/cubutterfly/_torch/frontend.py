@@ -1,6 +1,6 @@
 """What PyTorch adds to a call: derivatives, tracers, autocast, and a scale that is a tensor."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ from cubutterfly import _execution
 from cubutterfly._arrays.base import Guard
 from cubutterfly._cache import PlanCache, plan_cache
 from cubutterfly._launch import Bound
-from cubutterfly._request import Request
+from cubutterfly._request import Request, Shape
 from cubutterfly._torch import hooks, op
 from cubutterfly._torch.tensors import TENSORS, Tensors
 from cubutterfly._types import SIXTEEN_BITS, is_integer
@@ -18,6 +18,8 @@ from cubutterfly._types import SIXTEEN_BITS, is_integer
 
 class TorchArrays(Tensors):
     _is_constant: Guard | None = None  # knows the last kind of scale that was just a number
+    can_replay = True
+    strided: Any = staticmethod(torch.Tensor.as_strided)
 
     def adopt(self, request: Request, given: Any) -> Any:
         if given.layout != torch.strided or given.is_nested:
@@ -108,6 +110,18 @@ class TorchArrays(Tensors):
             return None
         is_alike = hooks.guard(like, any_shape=True)
         return lambda x: is_alike(x) and x.is_contiguous()
+
+    def guard_all(self, likes: Sequence[Any], any_rows: bool = False) -> Guard:
+        are_alike = hooks.guard_all(likes, any_rows)
+        if any_rows:
+            return lambda given: are_alike(given) and given[0].is_contiguous()
+        return are_alike
+
+    def strided_allocator(self, shape: Shape, strides: Shape, dtype: Any) -> Callable[[Any], Any]:
+        return lambda like: like.new_empty_strided(shape, strides, dtype=dtype)
+
+    def needs_gradient(self, x: Any) -> bool:
+        return bool(x.requires_grad)
 
 
 def _can_write(x: Any, spectra: Any, out: Any) -> bool:

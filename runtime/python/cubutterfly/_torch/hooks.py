@@ -92,6 +92,29 @@ def guard(*likes: torch.Tensor, any_shape: bool = False) -> Callable[..., bool]:
     )
 
 
+def guard_all(likes: Sequence[torch.Tensor], any_shape: bool) -> Callable[[Sequence[Any]], bool]:
+    """The same for a tuple of distinct tensors, of which the first may have `any_shape`.
+
+    Whether gradients are recorded must also be as it is now, if any of them needs one.
+    """
+    sizes: list[Any] = [[*like.shape] for like in likes]
+    strides: list[Any] = [[*like.stride()] for like in likes]
+    if any_shape:
+        sizes[0] = strides[0] = [None] * likes[0].ndim
+    check = _Guards(*likes, dynamic_dims_sizes=sizes, dynamic_dims_strides=strides).check
+    is_grad_enabled, default_dtype = torch.is_grad_enabled, torch.get_default_dtype
+    was_enabled, dtype = is_grad_enabled(), default_dtype()
+    are_constant = not any(like.requires_grad for like in likes)
+    are_floats = all(like.is_floating_point() or like.is_complex() for like in likes)
+    return lambda given: (
+        check(*given)
+        and not _dispatch_modes()
+        and forward_ad._current_level < 0
+        and (are_constant or is_grad_enabled() is was_enabled)
+        and (are_floats or default_dtype() is dtype)
+    )
+
+
 _allow_one_level = _find("torch._functorch.utils", "enable_single_level_autograd_function")
 _set_forward_mode = _find("torch.autograd.forward_ad", "_set_fwd_grad_enabled")
 _is_forward_mode = _find("torch._C", "_is_fwd_grad_enabled")

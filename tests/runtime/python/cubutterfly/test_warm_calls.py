@@ -243,7 +243,7 @@ def test_repeats_count_as_use_and_keep_no_dropped_plan_alive(x, monkeypatch):
 
 
 def test_a_pipeline_takes_any_batch_of_a_class_with_one_plan(device):
-    """The frames are added up by a second kernel, and `z` has two batch axes."""
+    """It has a `reduce`, and `z` has two batch axes."""
     torch.manual_seed(0)
     z = torch.randn(7, 2, 40, 1025, dtype=torch.complex64, device=device)
     window = torch.hann_window(2048, device=device)
