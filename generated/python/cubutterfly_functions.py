@@ -179,7 +179,7 @@ def ntt(a, n=None, axis=-1, out=None, *, field=None, modulus=None, modulus_axis=
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.integers(shift, "shift"), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.elements(shift, "shift", field), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return transform(request, 1.0, a, out)
 
 
@@ -199,7 +199,7 @@ def intt(a, n=None, axis=-1, out=None, *, field=None, modulus=None, modulus_axis
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("ntt", True, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.integers(shift, "shift"), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("ntt", True, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.elements(shift, "shift", field), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return transform(request, 1.0, a, out)
 
 
@@ -219,7 +219,7 @@ def ntt_convolve(a, b, n=None, axis=-1, out=None, *, field=None, modulus=None, m
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None, None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None, None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return convolve(request, 1.0, a, b, spectrum, out)
 
 
@@ -595,7 +595,7 @@ def negacyclic_ntt(a, n=None, axis=-1, out=None, *, field=None, modulus=None, mo
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("negacyclic_ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.integers(shift, "shift"), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("negacyclic_ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.elements(shift, "shift", field), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return transform(request, 1.0, a, out)
 
 
@@ -615,7 +615,7 @@ def negacyclic_intt(a, n=None, axis=-1, out=None, *, field=None, modulus=None, m
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("negacyclic_ntt", True, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.integers(shift, "shift"), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("negacyclic_ntt", True, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None if shift is None else arguments.elements(shift, "shift", field), None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return transform(request, 1.0, a, out)
 
 
@@ -635,7 +635,7 @@ def negacyclic_ntt_convolve(a, b, n=None, axis=-1, out=None, *, field=None, modu
     """
     if dim is not None:
         axis = arguments.either("axis", axis, -1, dim)
-    request = ("negacyclic_ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), arguments.integers(root, "root"), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None, None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
+    request = ("negacyclic_ntt", False, arguments.integers(axis, "axis"), arguments.integers(n, "n"), None, None, arguments.integers(modulus, "modulus"), None if root is None else arguments.elements(root, "root", field), ("natural" if field is None else arguments.field(field).order) if order is None else order, None, None, field, None, None if modulus_axis is None else arguments.integer(modulus_axis, "modulus_axis"), None, None, None, None)
     return convolve(request, 1.0, a, b, spectrum, out)
 
 

@@ -131,7 +131,13 @@ _MATRIX = Parameter(
     'The matrix of order m: a set\'s name, such as "quarot", or an array of 1 and -1.',
 )
 _MODULUS = _integers("modulus", "None", "moduli", "A prime, or one for each row.")
-_ROOT = _integers("root", "None", "roots", "The forward root, or one for each modulus.")
+_ROOT = Parameter(
+    "root",
+    "_Integers | ArrayLike | None",
+    "None",
+    ("roots", 'None if root is None else arguments.elements(root, "root", field)'),
+    "The forward root, or one for each modulus.",
+)
 _FIELD = Parameter(
     "field", "str | None", "None", ("field", "field"), "A field's name, in place of a modulus."
 )
@@ -147,9 +153,9 @@ _ORDER = Parameter(
 )
 _SHIFT = Parameter(
     "shift",
-    "_Integers | None",
+    "_Integers | ArrayLike | None",
     "None",
-    ("shifts", 'None if shift is None else arguments.integers(shift, "shift")'),
+    ("shifts", 'None if shift is None else arguments.elements(shift, "shift", field)'),
     "Moves the transform to a coset: point j of the signal takes shift^j.",
 )
 _MODULUS_AXIS = Parameter(

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from cubutterfly._words import numbers_of
 from opwright.generated.python.cubutterfly_fields import FIELDS, FieldInfo
 
 _MAX_HADAMARD_ORDER = 256
@@ -54,6 +55,15 @@ def field(name: Any) -> FieldInfo:
     if isinstance(name, str) and name in FIELDS:
         return FIELDS[name]
     raise ValueError(f"invalid field {name!r}; use one of {tuple(FIELDS)}, or a prime as `modulus`")
+
+
+def elements(value: Any, name: str, field_name: Any) -> tuple[int, ...] | None:
+    """As `integers`, but a wide field's may also be an array of limbs, such as `to_limbs` gives."""
+    limbs = 1 if field_name is None else field(field_name).limbs
+    is_of_words = limbs > 1 and str(getattr(value, "dtype", "")).endswith("int64")
+    if not is_of_words or tuple(value.shape[-1:]) != (limbs,):
+        return integers(value, name)
+    return numbers_of(value.reshape(-1).tolist(), limbs)
 
 
 def either(name: str, value: Any, default: Any, dim: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from cubutterfly import _hadamard_matrices
 from cubutterfly._request import Geometry, Request, Shape
+from opwright.generated.python.cubutterfly_fields import FIELDS
 
 
 def check_transform(request: Request, shapes: Geometry) -> None:
@@ -11,6 +12,7 @@ def check_transform(request: Request, shapes: Geometry) -> None:
     lengths = shapes.lengths if block is None else (block,)
     for n in lengths:
         _check_length(request, n)
+        _check_order(request, n)
 
     primes, axis = len(request.primes), request.modulus_axis_of(len(shapes.input))
     if axis is not None and axes and (axis < 0 or axis in axes or shapes.input[axis] != primes):
@@ -21,9 +23,12 @@ def check_transform(request: Request, shapes: Geometry) -> None:
         )
     if request.roots is not None and len(request.roots) != primes * len(axes):
         raise ValueError(f"give a root for each modulus on each axis, not {len(request.roots)}")
-    if request.shifts is not None and len(request.shifts) not in (1, primes * len(axes)):
-        count = len(request.shifts)
-        raise ValueError(f"give one shift, or one for each modulus on each axis, not {count}")
+    counts = (1, primes, primes * len(axes))
+    if request.shifts is not None and len(request.shifts) not in counts:
+        raise ValueError(
+            "give one shift, or one for each modulus, or one for each modulus on each axis, "
+            f"not {len(request.shifts)}"
+        )
     if request.shifts and any(map(request.in_pairs, lengths)):
         raise ValueError(f"the incomplete NTT of {request.field} takes no shift")
     if request.added_bits is not None and lengths[0] & (lengths[0] - 1):
@@ -34,10 +39,18 @@ def check_transform(request: Request, shapes: Geometry) -> None:
         raise ValueError(f"give 1 matrix or {stages}, one a stage, not {count}")
 
 
+def _check_order(request: Request, n: int) -> None:
+    order, field = request.order, request.field
+    if order == "natural" or not n & (n - 1):
+        return
+    needs = f"needs a power of two, not the length {n}"
+    if field is not None and FIELDS[field].order == order:
+        raise ValueError(f"{field}'s own order, {order!r}, {needs}; give order='natural'")
+    raise ValueError(f"order={order!r} {needs}")
+
+
 def _check_length(request: Request, n: int) -> None:
     info = request.info
-    if request.order != "natural" and n & (n - 1):
-        raise ValueError(f"order={request.order!r} needs a power of two, not the length {n}")
     takes_any = info.has_roots and not info.negacyclic
     if takes_any or _hadamard_matrices.chosen(request, n) is not None:
         return

@@ -19,7 +19,7 @@ class Probe:
 
 
 def request_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """A transform's request, or a convolution's with its filter and `spectrum` flag."""
+    """A transform's checked request, or a convolution's with its filter and `spectrum` flag."""
     if getattr(function, "__globals__", {}).get("transform") is not transform:
         raise TypeError(f"{function!r} is not one of the transforms, such as cubutterfly.fft")
     if options.get("out") is not None:
@@ -49,10 +49,9 @@ def transform(fields: Fields, scale: Any, a: Any, out: Any) -> Any:
             if (result := shortcut(a, None, scale)) is not None:
                 return result
 
-    request = Request._make((*fields, scale))
+    request = _checked(fields, scale)
     if type(a) is Probe:
         return request, None, False
-    request.check()
     arrays = library_of(a)
     if out is not None:
         check_output(arrays, out)
@@ -70,7 +69,7 @@ def transform(fields: Fields, scale: Any, a: Any, out: Any) -> Any:
 
 def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out: Any) -> Any:
     if type(a) is Probe:
-        return Request._make((*fields, scale)), b, is_spectrum
+        return _checked(fields, scale), b, is_spectrum
     if type(scale) is not float:
         scale = library_of(a).scale(scale)
     is_plain = out is None and type(scale) is float and not is_compiling()
@@ -83,8 +82,7 @@ def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out:
             if (result := shortcut(a, b, scale)) is not None:
                 return result
 
-    request, arrays = Request._make((*fields, scale)), library_of(a)
-    request.check()
+    request, arrays = _checked(fields, scale), library_of(a)
     check_same_library(arrays, b, "the filter")
     if out is not None:
         check_output(arrays, out)
@@ -97,6 +95,12 @@ def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out:
         key = (fields, a.shape, bool(is_spectrum), scale == 1)
         remember(plan_cache, key, arrays, steps.request, a, spectra, steps.first, b)
     return result
+
+
+def _checked(fields: Fields, scale: Any) -> Request:
+    request = Request._make((*fields, scale))
+    request.check()
+    return request.reduced() if request.roots or request.shifts else request
 
 
 def remember(

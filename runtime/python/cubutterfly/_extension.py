@@ -45,11 +45,11 @@ def lde(
     request = _PLAIN._replace(
         axes=(_arguments.integer(axis, "axis"),),
         moduli=_arguments.integers(modulus, "modulus"),
-        roots=_arguments.integers(root, "root"),
+        roots=_arguments.elements(root, "root", field),
         order=order,
         field=field,
-        shifts=_arguments.integers(
-            _arguments.field(field).generator if shift is None else shift, "shift"
+        shifts=_arguments.elements(
+            _arguments.field(field).generator if shift is None else shift, "shift", field
         ),
         modulus_axis=None
         if modulus_axis is None

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from cubutterfly import _driver, _hadamard_matrices, _limbs
+from cubutterfly import _driver, _hadamard_matrices, _words
 from cubutterfly._errors import Error
 from cubutterfly._workload import PipelineWorkload, Workload
 from opwright import paths
@@ -170,7 +170,7 @@ def _describe(descriptor: Any, workload: Workload) -> None:
     for place, axis in enumerate(workload.axes):
         for name, numbers in (("Roots", axis.roots), ("Shifts", axis.shifts)):
             if numbers:
-                set_(name, place, _limbs.words_of(numbers, limbs), len(numbers) * limbs)
+                set_(name, place, _words.words_of(numbers, limbs), len(numbers) * limbs)
         if axis.matrices and OPERATORS[workload.op].ring == "complex":
             set_("ComplexStageMatrices", place, axis.matrices, len(axis.matrices) // 8)
         elif entries := axis.matrices:

@@ -9,8 +9,7 @@ from numpy.typing import NDArray
 from cubutterfly import _arguments
 from cubutterfly._memory import Memory
 from cubutterfly._request import Request
-
-_BITS = 64
+from cubutterfly._words import BITS
 
 
 def to_limbs(integers: Any, field: str) -> NDArray[np.uint64]:
@@ -20,8 +19,9 @@ def to_limbs(integers: Any, field: str) -> NDArray[np.uint64]:
     """
     info = _arguments.field(field)
     given = np.array(integers, object)
-    size = info.limbs * _BITS // 8
-    data = b"".join((operator.index(n) % info.prime).to_bytes(size, "little") for n in given.flat)
+    size = info.limbs * BITS // 8
+    residues = (_arguments.integer(n, "integers") % info.prime for n in given.flat)
+    data = b"".join(n.to_bytes(size, "little") for n in residues)
     limb_axis = (info.limbs,) if info.limbs > 1 else ()
     return np.frombuffer(data, "<u8").astype(np.uint64).reshape(given.shape + limb_axis)
 
@@ -33,12 +33,12 @@ def from_limbs(array: Any, field: str) -> Any:
     words = np.asarray(np.frompyfunc(operator.index, 1, 1)(words), object)
     if info.limbs == 1:
         # A signed type holds the larger residues of a prime of its own width as negative numbers.
-        width = 2 ** (32 if info.prime < 2**32 else _BITS)
+        width = 2 ** (32 if info.prime < 2**32 else BITS)
         return np.where(words < 0, words + width, words).tolist()
     if words.size == 0:
         return words.tolist()
     _check_last_axis(field, info.limbs, words.shape)
-    parts = (words[..., place] % 2**_BITS << _BITS * place for place in range(info.limbs))
+    parts = (words[..., place] % 2**BITS << BITS * place for place in range(info.limbs))
     return np.asarray(sum(parts), object).tolist()
 
 
@@ -71,17 +71,4 @@ def are_whole(arrays: Memory, limbs: int, x: Any) -> bool:
     *strides, last = arrays.strides(x)
     return last == 1 and all(
         n == 1 or s % limbs == 0 for n, s in zip(x.shape, strides, strict=False)
-    )
-
-
-def words_of(numbers: tuple[int, ...], limbs: int) -> tuple[int, ...]:
-    """The limbs of each number in turn."""
-    return tuple([n >> _BITS * place & 2**_BITS - 1 for n in numbers for place in range(limbs)])
-
-
-def numbers_of(words: Any, limbs: int) -> tuple[int, ...]:
-    """The inverse of `words_of`. A word may be signed."""
-    starts = range(0, len(words), limbs)
-    return tuple(
-        sum(int(words[s + i]) % 2**_BITS << _BITS * i for i in range(limbs)) for s in starts
     )

@@ -39,7 +39,6 @@ class Plan:
         if any(map(_arguments.has_derivative, (b, request.scale))):
             raise ValueError("a plan keeps its filter's spectrum and its scale, so detach them")
         request = request._replace(scale=_arguments.real(request.scale, "scale"))
-        request.check()
         arrays = library_of(like)
         like = arrays.adopt(request, like)
         self._library, self._signature = arrays.namespace.__name__, arrays.signature(like)

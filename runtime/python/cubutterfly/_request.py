@@ -39,7 +39,7 @@ class Request(NamedTuple):
     matrices: tuple[float, ...] | None = None
     matrix: str | None = None  # a set of Hadamard matrices, or the signs of one, row by row
     field: str | None = None
-    shifts: Shape | None = None  # as the roots, or one for all
+    shifts: Shape | None = None  # as the roots, or each modulus's for all axes, or one for all
     modulus_axis: int | None = None
     added_bits: int | None = None  # of a low-degree extension
     elementwise: str | None = None  # what a convolution of length 1 does in place of its product
@@ -90,13 +90,25 @@ class Request(NamedTuple):
                 raise ValueError(f"invalid {name} {value!r}; use one of {legal}")
         if self.field is not None and _arguments.field(self.field) and self.moduli is not None:
             raise ValueError("give `field` or `modulus`, not both")
-        if self.moduli == () or not all(0 <= modulus < 2**64 for modulus in self.moduli or ()):
-            raise ValueError(
-                "give at least one modulus; moduli lie in [0, 2^64). A larger prime is a `field`"
-            )
-        bits = 64 * self.limbs
-        if not all(0 <= word < 2**bits for word in (*(self.roots or ()), *(self.shifts or ()))):
-            raise ValueError(f"roots and shifts lie in [0, 2^{bits})")
+        if self.moduli == ():
+            raise ValueError("`modulus` is an empty list; give at least one prime")
+        for modulus in self.moduli or ():
+            if modulus < 2:
+                raise ValueError(f"the modulus {modulus} is not an odd prime")
+            if modulus >= 2**64:
+                raise ValueError(
+                    f"the modulus has {modulus.bit_length()} bits, and `modulus` takes up to 64. "
+                    f"A larger prime is a `field`: one of {tuple(FIELDS)}, or a spec of your own"
+                )
+
+    def reduced(self) -> "Request":
+        """A checked request whose roots and shifts fit their words, whatever their size or sign."""
+        primes, end = self.primes, 2 ** (64 * self.limbs)
+        shifts = self.shifts
+        if shifts and len(shifts) == 1 and not 0 <= shifts[0] < end:
+            shifts *= len(primes)
+        roots, shifts = _below(end, self.roots, primes), _below(end, shifts, primes)
+        return self._replace(roots=roots, shifts=shifts)
 
     def axes_of(self, ndim: int) -> Shape:
         """The transformed axes, counted from the front."""
@@ -137,8 +149,8 @@ class Request(NamedTuple):
             ends = [self.matrix_size * sum(stages[:i]) for i in range(len(stages) + 1)]
             matrices = tuple(m for i in places for m in matrices[ends[i] : ends[i + 1]])
         roots, shifts = self.roots, self.shifts
-        if shifts and len(shifts) == 1:
-            shifts *= each * len(self.axes)
+        if shifts:
+            shifts *= each * len(self.axes) // len(shifts)
 
         def own(numbers: Shape | None) -> Shape | None:
             return numbers and tuple(n for i in places for n in numbers[i * each : (i + 1) * each])
@@ -153,6 +165,13 @@ class Request(NamedTuple):
             kept=self.kept and tuple(self.kept[i] for i in places),
             scale=self.scale if is_last else 1.0,
         )
+
+
+def _below(end: int, numbers: Shape | None, primes: Shape) -> Shape | None:
+    """Numbers that already fit stay as they are, so that an error can quote them."""
+    if numbers is None or all(0 <= n < end for n in numbers):
+        return numbers
+    return tuple([n % primes[place % len(primes)] for place, n in enumerate(numbers)])
 
 
 class Geometry(NamedTuple):

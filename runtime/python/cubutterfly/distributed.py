@@ -36,7 +36,6 @@ def transform(
     exchanges, and may be split unevenly. One long row takes three exchanges of equal shards.
     """
     request, b, _ = _dispatch.request_of(function, *arguments, **options)
-    request.check()
     axes = request.axes_of(shard.ndim)
     sharded = normalize_axis_index(sharded_axis, shard.ndim, "sharded_axis")
     if sharded not in axes or dist.get_world_size(group) == 1:
@@ -66,10 +65,6 @@ def transform(
     else:
         result = _trade_axes(request, shard, sharded, shares, ranks)
     return result.to(ARRAYS.dtype(output)).contiguous()
-
-
-def _apply(request: Request, x: Tensor, spectra: Tensor | None = None) -> Tensor:
-    return op.apply(request, x, spectra)
 
 
 class _Ranks:
@@ -119,15 +114,15 @@ def _trade_axes(
     # A real signal's axis is transformed first, and last on the way back.
     local_first = bool(local) and (places[-1] in local) != request.inverse
     if local_first:
-        x = _apply(request.part(local, is_last=False), x)
+        x = op.apply(request.part(local, is_last=False), x)
     other = max((axis for axis in range(x.ndim) if axis != sharded), key=lambda axis: x.shape[axis])
     traded = ranks.share(x.shape[other])
     x = ranks.exchange(x, sharded, shares, other, traded)
-    x = _apply(request.part(across, is_last=local_first or not local), x)
+    x = op.apply(request.part(across, is_last=local_first or not local), x)
     if x.shape[sharded] != sum(shares):
         shares = ranks.share(x.shape[sharded])
     x = ranks.exchange(x, other, traded, sharded, shares)
-    return x if local_first or not local else _apply(request.part(local, is_last=True), x)
+    return x if local_first or not local else op.apply(request.part(local, is_last=True), x)
 
 
 def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> Tensor:
@@ -158,8 +153,9 @@ def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> 
     root = None
     if info.ring == "modular":
         (prime,) = request.primes
+        given, is_bluestein = request.roots[0] if request.roots else None, n & (n - 1) != 0
         root = forward_root(
-            request.op, info.negacyclic, n, prime, request.roots and request.roots[0], request.field
+            request.op, info.negacyclic, n, is_bluestein, prime, given, request.field
         )
         down = down._replace(roots=(pow(root, columns, prime),))
         along = along._replace(roots=(pow(root, rows, prime),))
@@ -175,14 +171,14 @@ def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> 
         return x * factors if root is None else _multiply(request, x, factors)
 
     if not has_roots:
-        x = to_rows(_apply(down, to_columns(x.reshape(*batch, -1, columns))))
-        return _apply(along, x).reshape(*batch, -1)
+        x = to_rows(op.apply(down, to_columns(x.reshape(*batch, -1, columns))))
+        return op.apply(along, x).reshape(*batch, -1)
     # The four-step method, where the spectrum's index is row + rows * column.
     if request.inverse:
-        x = twiddle(_apply(along, to_rows(x.reshape(*batch, -1, rows).mT)))
-        return to_rows(_apply(down, to_columns(x))).reshape(*batch, -1)
-    x = to_rows(_apply(down, to_columns(x.reshape(*batch, 1, columns))))
-    return to_columns(_apply(along, twiddle(x))).mT.reshape(*batch, -1)
+        x = twiddle(op.apply(along, to_rows(x.reshape(*batch, -1, rows).mT)))
+        return to_rows(op.apply(down, to_columns(x))).reshape(*batch, -1)
+    x = to_rows(op.apply(down, to_columns(x.reshape(*batch, 1, columns))))
+    return to_columns(op.apply(along, twiddle(x))).mT.reshape(*batch, -1)
 
 
 @lru_cache(maxsize=2)  # a forward and an inverse table, each the size of a shard
@@ -218,4 +214,4 @@ def _twiddles(
 def _multiply(request: Request, x: Tensor, factors: Tensor) -> Tensor:
     """Modular products along the last axis, which are convolutions of length 1."""
     pointwise = Request(request.op, moduli=request.moduli, field=request.field)
-    return _apply(pointwise, x[..., None], factors[:, None])[..., 0]
+    return op.apply(pointwise, x[..., None], factors[:, None])[..., 0]

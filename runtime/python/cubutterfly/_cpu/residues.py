@@ -28,8 +28,9 @@ class Residues(Algebra):
         super().__init__(request, shapes, types, convolves)
         self._lengths = shapes.lengths if request.block is None else (request.block,)
         self._limb_axes = request.limb_axes
+        is_bluestein = any(n & (n - 1) for n in self._lengths)  # on a GPU, then for every axis
         self._bases = [
-            [_bases(own, n, number) for number in range(len(request.primes))]
+            [_bases(own, n, is_bluestein, number) for number in range(len(request.primes))]
             for place, n in enumerate(self._lengths)
             for own in [request.part([place], is_last=False)]
         ]
@@ -134,12 +135,12 @@ def _number(value: int) -> bytes:
     return value.to_bytes(_NUMBER_BYTES, "little")
 
 
-def _bases(request: Request, n: int, number: int) -> _Bases:
+def _bases(request: Request, n: int, is_bluestein: bool, number: int) -> _Bases:
     """For a request of one axis. A negacyclic transform is a cyclic one of x[j] root^j."""
     prime, negacyclic = request.primes[number], request.info.negacyclic
     n = n // 2 if request.in_pairs(n) else n << (request.added_bits or 0)
     given = request.roots[number] if request.roots else None
-    root = forward_root(request.op, negacyclic, n, prime, given, request.field)
+    root = forward_root(request.op, negacyclic, n, is_bluestein, prime, given, request.field)
     shift = request.shifts[number] if request.shifts else 1
     if shift % prime == 0:
         raise ValueError(f"the shift {shift} is 0 modulo {prime}")
@@ -163,21 +164,26 @@ def _reduced(x: Array, prime: int) -> Array:
 
 @lru_cache(maxsize=1024)
 def forward_root(
-    op: str, negacyclic: bool, n: int, prime: int, given: int | None, field: str | None
+    op: str,
+    negacyclic: bool,
+    n: int,
+    is_bluestein: bool,
+    prime: int,
+    given: int | None,
+    field: str | None,
 ) -> int:
     """The given root once it is checked, or else the C API's default."""
     if field is None and (prime == 2 or not native.call("is_prime", prime)):
         raise ValueError(f"the modulus {prime} is not an odd prime")
-    order, is_bluestein = n << negacyclic, n & (n - 1) != 0
+    order, method = n << negacyclic, ", by Bluestein's method," * is_bluestein
     squared = is_bluestein and given is None and field is None
     for needed in (order << squared, 1 << (2 * n - 2).bit_length() if is_bluestein else 1):
         if (prime - 1) % needed:
             twos = ((prime - 1) & (1 - prime)).bit_length() - 1
+            adicity = f", whose two-adicity is {twos}" if needed.bit_count() == 1 else ""
             raise ValueError(
-                f"{op} of length {n} needs a root of order {needed}, "
-                f"but {needed} does not divide p - 1 = {prime - 1}"
-                + f", whose two-adicity is {twos}"
-                * (needed.bit_count() == 1)
+                f"{op} of length {n}{method} needs a root of order {needed}, "
+                f"but {needed} does not divide p - 1 = {prime - 1}{adicity}"
             )
     if given is None and field is not None:
         given = pow(FIELDS[field].root_base, (prime - 1) // order, prime)

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from cubutterfly import _limbs
+from cubutterfly import _words
 from cubutterfly._cache import PlanCache, plan_cache
 from cubutterfly._derivatives import Derivatives
 from cubutterfly._launch import Bound, Run
@@ -63,7 +63,7 @@ def _request(*fields: Any) -> Request:
     limbs = Request(**given).limbs
     for name in ("moduli", "roots", "shifts"):
         if given.get(name) is not None:
-            given[name] = _limbs.numbers_of(given[name], limbs)
+            given[name] = _words.numbers_of(given[name], limbs)
     return Request(**given)
 
 
@@ -80,11 +80,11 @@ def _call(request: Request, x: Tensor, spectra: Tensor | None) -> Tensor:
 def _wrap(numbers: tuple[int, ...] | None, limbs: int) -> tuple[int, ...] | None:
     if numbers is None:
         return None
-    return tuple([w - 2**64 if w >= 2**63 else w for w in _limbs.words_of(numbers, limbs)])
+    return tuple([w - 2**64 if w >= 2**63 else w for w in _words.words_of(numbers, limbs)])
 
 
 def apply(
-    request: Request, x: Tensor, spectra: Tensor | None, cache: PlanCache = plan_cache
+    request: Request, x: Tensor, spectra: Tensor | None = None, cache: PlanCache = plan_cache
 ) -> Tensor:
     """The op, which plain tensors go around: the dispatcher alone costs more than a whole call."""
     if hooks.is_direct(x, spectra):

@@ -256,6 +256,30 @@ def test_tracers_carry_wide_numbers_and_the_axis_of_the_moduli():
     assert torch.equal(mapped, cb.ntt(y, modulus=RNS, modulus_axis=1))
 
 
+@pytest.mark.without_gpu
+def test_roots_and_shifts_are_reduced_as_inputs_are():
+    x = torch.arange(2 * 4 * 4).reshape(2, 4, 4)
+    options = {"axis": (1, 2), "modulus": [17, 97]}
+    expected = cb.ntt(x, **options, root=[13, 75] * 2, shift=[16, 96] * 2)
+
+    def step(x):
+        return cb.ntt(x, **options, root=[-4, 75 + 97 * 2**64] * 2, shift=-1)
+
+    assert torch.equal(step(x), expected)
+    assert torch.equal(torch.vmap(step)(x[None])[0], expected)
+
+
+@pytest.mark.without_gpu
+def test_a_wide_root_or_shift_may_be_limbs():
+    x, prime, shift = cb.to_limbs(range(4), "bn254"), FIELDS["bn254"].prime, 3**150
+    root = pow(5, 3 * (prime - 1) // 4, prime)
+    limbs = {"root": cb.to_limbs([root], "bn254"), "shift": cb.to_limbs(shift, "bn254")}
+    expected = [sum(j * (shift * root**k) ** j for j in range(4)) % prime for k in range(4)]
+    assert cb.from_limbs(cb.ntt(x, field="bn254", **limbs), "bn254") == expected
+    extended = cb.lde(x, 1, torch.tensor(limbs["shift"].view(np.int64)), field="bn254")
+    assert np.array_equal(extended, cb.lde(x, 1, shift - prime, field="bn254"))
+
+
 WORDS, LIMBS = np.zeros(8, np.uint32), np.zeros((8, 4), np.uint64)
 
 
@@ -265,7 +289,15 @@ WORDS, LIMBS = np.zeros(8, np.uint32), np.zeros((8, 4), np.uint64)
         (lambda: cb.ntt(WORDS, field="baby_bear"), "invalid field 'baby_bear'.*'babybear'"),
         (lambda: cb.ntt(WORDS, field="babybear", modulus=17), "not both"),
         (lambda: cb.ntt(WORDS, modulus=3 * 11), "33 is not an odd prime"),
-        (lambda: cb.ntt(WORDS, modulus=2**255 - 19), "larger prime is a `field`"),
+        (lambda: cb.ntt(WORDS, modulus=2**127 - 1), "^the modulus has 127 bits.* is a `field`"),
+        (lambda: cb.ntt(WORDS, modulus=-7, shift=-1), "^the modulus -7 is not an odd prime"),
+        (lambda: cb.ntt(WORDS, 6, modulus=13), "6, by Bluestein's method, .* order 16,"),
+        (
+            lambda: cb.ntt(WORDS[None], (32, 3), (0, 1), modulus=97),
+            "32, by Bluestein's method, .* order 64,",
+        ),
+        (lambda: cb.ntt(WORDS, 6, field="ml_dsa"), "^ml_dsa's own order.*give order='natural'"),
+        (lambda: cb.negacyclic_ntt(WORDS, 6, field="ml_dsa"), "does not take the length 6"),
         (lambda: cb.ntt(WORDS, 512, field="ml_kem"), "order 512.* 3328, whose two-adicity is 8"),
         (
             lambda: cb.lde(LIMBS, 26, field="bn254"),
