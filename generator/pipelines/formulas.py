@@ -48,6 +48,9 @@ class Reader:
         if self.graph.sources[value]:
             reason = f"`{quote(tree)}` depends on more than sizes"
             raise FormulaError(reason, "use only sizes and numbers here")
+        if not all(map(self.graph.is_integer, self.graph.ancestry(value))):
+            reason = f"`{quote(tree)}` depends on how reals round"
+            raise FormulaError(reason, "compare integers, such as `n > 2 * m` for `n / 2 > m`")
         return value
 
     def integer(self, tree: ast.expr, scope: Scope, under: int) -> int:

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
+from cubutterfly import _arguments
 from cubutterfly._library import LibraryPlan, Tuning
 from cubutterfly._workload import PipelineWorkload, Workload
 
@@ -59,6 +60,9 @@ class PlanCache:
 
     def limit(self, *, entries: int | None = None, bytes: int | None = None) -> None:
         """Changes either bound, and drops what no longer fits."""
+        for name, bound in (("entries", entries), ("bytes", bytes)):
+            if bound is not None:
+                _arguments.real(bound, name)
         if min(entries or 0, bytes or 0) < 0:
             raise ValueError("the plan cache's bounds cannot be negative")
         with self._lock:

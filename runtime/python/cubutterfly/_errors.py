@@ -1,3 +1,6 @@
+"""The errors that are no fault of the caller's arguments."""
+
+
 class Error(RuntimeError):
     """There is no usable GPU or compiler, or a CUDA call failed."""
 

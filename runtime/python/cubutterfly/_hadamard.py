@@ -3,6 +3,8 @@
 import operator
 from typing import Any
 
+import numpy as np
+
 from cubutterfly import _dispatch
 from opwright.generated.python.cubutterfly_functions import fwht, hadamard
 
@@ -17,7 +19,7 @@ def hadamard_transform(x: Any, scale: Any = 1.0) -> Any:
 
     The axis is padded with zeros to a power of two, and the result is cropped to its length.
     """
-    width = operator.index(x.shape[-1])  # a tracer then fixes it, as a plan does
+    width = _width(x)
     if width & (width - 1) == 0:
         return fwht(x, scale=scale)
     fields = (*_BEFORE_SIZES, (1 << width.bit_length(),), *_BEFORE_KEPT, (width,))
@@ -26,9 +28,15 @@ def hadamard_transform(x: Any, scale: Any = 1.0) -> Any:
 
 def padded_transform(x: Any, scale: Any, order: int, matrix: str) -> Any:
     """The same with a named matrix, which that package pads to at least four times its order."""
-    width = operator.index(x.shape[-1])
+    width = _width(x)
     length = order << max(2, ((width - 1) // order).bit_length())
     if length == width or width == 0:
         return hadamard(x, scale=scale, matrix=matrix)
     request = _WITH_MATRIX._replace(sizes=(length,), matrix=matrix, kept=(width,))
     return _dispatch.transform(request[:-1], scale, x, None)
+
+
+def _width(x: Any) -> int:
+    """An array with no axis has the width 0, and the transform then refuses it."""
+    shape = x.shape if hasattr(x, "shape") else np.shape(x)
+    return operator.index(shape[-1]) if shape else 0  # a tracer then fixes it, as a plan does

@@ -41,6 +41,10 @@ def run(
             if (results := shortcut(inputs, scalars)) is not None:
                 return results[0] if len(results) == 1 else tuple(results)
 
+    if algorithm is not None and not isinstance(algorithm, str):
+        raise TypeError(f"`algorithm` must be an ID, not {algorithm!r}")
+    if algorithm == "measure":
+        raise ValueError("a pipeline cannot be measured; give `algorithm` an ID, or leave it out")
     arrays = library_of(inputs[0])
     for place, x in enumerate(inputs):
         if library_of(x) is not arrays:

@@ -1,9 +1,11 @@
 """A Hadamard rotation and a quantiser, in one kernel."""
 
 import math
+import operator
 from typing import Any
 
 from cubutterfly import _arguments, pipelines
+from cubutterfly._arrays.base import Arrays
 from cubutterfly._dispatch import check_same_library
 from cubutterfly._libraries import library_of
 from cubutterfly._replay import recording
@@ -31,9 +33,10 @@ def hadamard_quantize(
         a byte, the first in its low half, and have e8m0 and e4m3 scales.
     block: The width of the Hadamard transform; by default, the last axis's.
     group: The values that share a scale; by default a row, or 32 for mxfp4 and 16 for nvfp4.
-    tensor_scale: For nvfp4, the factor that multiplies every scale; by default 1.
+    tensor_scale: For nvfp4, the factor that multiplies every scale; by default 1. It must be
+        positive. A tensor, or an array of CuPy or JAX, is not read on the host to check that.
     """
-    if format not in _GROUPS:
+    if format not in tuple(_GROUPS):
         raise ValueError(f"invalid format {format!r}; use one of {tuple(_GROUPS)}")
     if tensor_scale is not None and format != "nvfp4":
         raise ValueError(f"only nvfp4 has a tensor_scale, and not {format}")
@@ -48,7 +51,7 @@ def hadamard_quantize(
             raise ValueError(f"a {name} of {size} does not divide the width, {width}")
     if _GROUPS[format] and group % 2:
         raise ValueError(f"{format} packs values in pairs, so a group cannot have {group}")
-    span = math.lcm(int(block), int(group))
+    span = math.lcm(operator.index(block), operator.index(group))  # a tracer then fixes them
     cut, float32 = (width // span, span), arrays.dtype("float32")
     if signs is not None:
         check_same_library(arrays, signs, "`signs`")
@@ -58,15 +61,24 @@ def hadamard_quantize(
         xp.reshape(x, (*lead, *cut)),
         recording.unread(arrays, x, cut, float32) if signs is None else xp.reshape(signs, cut),
     ]
-    if format == "nvfp4" and hasattr(tensor_scale, "shape") and library_of(tensor_scale) is arrays:
-        inputs.append(xp.reshape(tensor_scale, ()))
-    elif format == "nvfp4":
-        value = 1.0 if tensor_scale is None else _arguments.real(tensor_scale, "tensor_scale")
-        if not 0 < value < math.inf:
-            raise ValueError(f"tensor_scale must be positive and finite, not {value}")
-        inputs.append(recording.filled(arrays, x, (), float32, value))
+    if format == "nvfp4":
+        inputs.append(_tensor_scale(arrays, x, tensor_scale))
     options = {"least": least} if format == "fp8" else {}
     quantise = getattr(pipelines, f"hadamard_{format}")
     results = quantise(*inputs, block=block, group=group, signed=int(signs is not None), **options)
     values, scales = (xp.reshape(y, (*lead, y.shape[-2] * y.shape[-1])) for y in results)
     return values, scales
+
+
+def _tensor_scale(arrays: Arrays, x: Any, given: Any) -> Any:
+    """As an array with no axis."""
+    is_array = hasattr(given, "shape") and library_of(given) is arrays
+    if is_array and math.prod(given.shape) != 1:
+        raise ValueError(f"tensor_scale must be one number, not of the shape {tuple(given.shape)}")
+    given = arrays.namespace.reshape(given, ()) if is_array else given
+    if is_array and not arrays.always_staged:
+        return given
+    value = 1.0 if given is None else _arguments.real(given, "tensor_scale")
+    if not 0 < value < math.inf:
+        raise ValueError(f"tensor_scale must be positive and finite, not {value}")
+    return given if is_array else recording.filled(arrays, x, (), arrays.dtype("float32"), value)

@@ -157,7 +157,11 @@ def _is_complex(arrays: Arrays, x: Any) -> bool:
 
 
 def _own_length(window: Any) -> int | None:
-    return None if window is None else len(window)
+    """None for what is no array of one axis, which `_centred` then refuses."""
+    if window is None:
+        return None
+    shape = window.shape if hasattr(window, "shape") else np.shape(window)
+    return shape[0] if len(shape) == 1 else None
 
 
 def _check_length(x: Any, n_fft: int, pad: int, mode: str) -> None:

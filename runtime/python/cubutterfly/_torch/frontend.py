@@ -21,7 +21,7 @@ class TorchArrays(Tensors):
     can_replay = True
     strided: Any = staticmethod(torch.Tensor.as_strided)
 
-    def adopt(self, request: Request, given: Any) -> Any:
+    def asarray(self, given: Any) -> Any:
         if given.layout != torch.strided or given.is_nested:
             raise TypeError("cannot transform a sparse or nested tensor; make it dense first")
         return given

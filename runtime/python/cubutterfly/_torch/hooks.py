@@ -51,7 +51,7 @@ _PLAIN = _plain_bits()
 
 def has_forward_mode() -> bool:
     """Whether a tensor may carry a tangent."""
-    return forward_ad._current_level >= 0
+    return getattr(forward_ad, "_current_level", 0) >= 0
 
 
 def is_direct(*tensors: Any) -> bool:

@@ -127,6 +127,7 @@ def _gradients(ctx: Any, needs: Sequence[bool], grads: Sequence[Tensor]) -> list
 
 
 _fused.register_autograd(_backward, setup_context=_remember)
+pipeline = torch.ops.cubutterfly.pipeline.default
 
 
 @hooks.untraced  # type: ignore[untyped-decorator]

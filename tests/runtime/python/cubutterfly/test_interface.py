@@ -48,6 +48,10 @@ def test_frequencies_go_to_the_library_of_their_device(name):
     assert isinstance(ours(7, device=jax.devices("cpu")[0]), jax.Array)
 
 
+def test_hadamard_transform_takes_a_list():
+    assert cubutterfly.hadamard_transform([1.0, 2.0, 3.0]).tolist() == [6, 2, 0]
+
+
 def test_next_fast_len():
     assert [cubutterfly.next_fast_len(n) for n in (1, 13, 1021)] == [1, 14, 1024]
     assert cubutterfly.next_fast_len(13, real=True) == 15
@@ -98,6 +102,13 @@ ROWS = np.ones((2, 8), np.float32)
         (lambda: cubutterfly.xor_convolve(ROWS, 1j * ROWS, spectrum=True), TypeError, "complex64"),
         (lambda: cubutterfly.fft_convolve(ROWS[None], ROWS, axis=0), ValueError, "along axis 0"),
         (lambda: cubutterfly.Plan(cubutterfly.fft, ROWS, algorithm=1), TypeError, "`algorithm`"),
+        (lambda: cubutterfly.pipelines.dct_2(ROWS, 2, algorithm=1), TypeError, "`algorithm`"),
+        (lambda: cubutterfly.pipelines.dct_2(ROWS, 2, algorithm="measure"), ValueError, "an ID"),
+        (lambda: cubutterfly.dct(torch.eye(2).to_sparse()), TypeError, "make it dense"),
+        (lambda: cubutterfly.spectrogram(ROWS, 4, 2, 4), ValueError, "window needs the shape"),
+        (lambda: cubutterfly.hadamard_transform(np.float32(1)), ValueError, "axis -1"),
+        (lambda: cubutterfly.to_limbs([1.5], "bn254"), TypeError, "`integers`"),
+        (lambda: cubutterfly.plan_cache.limit(bytes="1G"), TypeError, "`bytes`"),
     ],
 )
 def test_errors_name_the_python_argument(call, error, cause):

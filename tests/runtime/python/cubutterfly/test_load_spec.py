@@ -128,6 +128,7 @@ def test_bounds_are_proved_at_the_sizes_of_each_call(changed):
             {"outputs": '{ a = "real[..., 22, 8] "}', "store": '"if k < n / 2: a[t, k] = 1"'},
             r"store: where `a` is written depends on how reals round\n.*`2 \* k < n`",
         ),
+        ({"requires": '["n / 2 > hop"]'}, r"requires.0: `n / 2 > hop` depends on how reals round"),
     ],
 )
 def test_a_bad_spec_gets_a_located_error(changed, keys, message):

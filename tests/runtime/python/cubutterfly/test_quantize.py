@@ -65,6 +65,13 @@ def test_groups_across_blocks_and_no_gradient(library, random):
 
 
 @pytest.mark.without_gpu
+def test_it_compiles_with_symbolic_sizes():
+    x, quantize = torch.randn(3, 16), cubutterfly.hadamard_quantize
+    compiled = torch.compile(quantize, fullgraph=True, dynamic=True, backend="eager")
+    torch.testing.assert_close(compiled(x, "int8"), quantize(x, "int8"))
+
+
+@pytest.mark.without_gpu
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -73,6 +80,9 @@ def test_groups_across_blocks_and_no_gradient(library, random):
         ({"format": "fp8", "block": 5}, "a block of 5"),
         ({"format": "fp8", "signs": np.ones(4)}, r"shape \(48,\)"),
         ({"format": "nvfp4", "tensor_scale": 0}, "positive"),
+        ({"format": "nvfp4", "tensor_scale": np.float32(-1)}, "positive"),
+        ({"format": "nvfp4", "tensor_scale": np.ones(2)}, "tensor_scale must be one number"),
+        ({"format": ["fp8"]}, "invalid format"),
     ],
 )
 def test_bad_arguments_are_named(options, message):

@@ -146,11 +146,12 @@ def test_modes_need_no_private_hooks(mode, x, monkeypatch):
     compare(mode, x)
 
 
-def test_the_package_imports_where_private_hooks_are_missing():
+def test_the_package_registers_its_ops_where_private_hooks_are_missing():
     script = """
 import torch, torch._dynamo
 del torch._C._dynamo.guards.TensorGuards, torch._C._dispatch_tls_local_include_set
-import cubutterfly
+import cubutterfly.torch_ops
+assert torch.ops.cubutterfly.transform and torch.ops.cubutterfly.pipeline  # for a saved program
 assert [cubutterfly.fwht(torch.ones(4)).tolist() for _ in range(3)] == 3 * [[4, 0, 0, 0]]
 """
     subprocess.run([sys.executable, "-c", script], check=True)
