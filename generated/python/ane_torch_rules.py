@@ -556,7 +556,7 @@ RULES: tuple[Rule, ...] = (
     Rule(
         "aten.linear",
         "dense",
-        lambda a: True,
+        lambda a: len(a['weight'].shape) == 2,
         lambda g, tensor, a: g.dense(tensor(a['input']), tensor(a['weight']), _given(tensor, a['bias'])),
     ),
     Rule(

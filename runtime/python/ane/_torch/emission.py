@@ -10,8 +10,8 @@ from ane._constant import Constant
 from ane._graph import Graph
 from ane._library import halves
 from ane._torch.errors import Unsupported
+from ane._torch.kinds import CONVOLUTIONS
 from ane._torch.nodes import MAX_RANK, Node, in_order, kept_from_zero
-from ane._torch.placement import CONVOLUTIONS
 from ane._torch.rules import arguments_of, rule_for, why_unserved
 
 _QUANTISED = {"embedding", "linear", *CONVOLUTIONS}

@@ -13,20 +13,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ane._torch.nodes import Node, evaluate, invoke, rewritten, users_of
+from ane._torch.kinds import CONVOLUTIONS
+from ane._torch.nodes import LARGEST_HALF, Node, evaluate, invoke, rewritten, users_of
 from ane._torch.patterns import (
     as_node,
     factor_of,
     is_a,
     is_power,
+    is_view,
     number_of,
     replacement,
     sides,
     sum_of_squares,
 )
-from ane._torch.placement import CONVOLUTIONS
-
-VIEWS = {"_unsafe_view", "flatten", "reshape", "squeeze", "unflatten", "unsqueeze", "view"}
 
 _SMOOTH = {"add", "div", "erf", "mul", "pow", "sigmoid", "tanh"}
 _ACTIVATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
@@ -35,6 +34,8 @@ _ACTIVATIONS: tuple[Callable[[Tensor], Tensor], ...] = (
     F.silu,
 )
 _DEEPEST_ACTIVATION = 10
+# To the library's check of masks, anything below this hides a key.
+_HIDING = -100
 
 
 def fused(outputs: list[Node]) -> list[Node]:
@@ -72,6 +73,9 @@ class _Fusions:
             is_by_channel = constant.value.numel() == extents[axis] and node.shape == layer.shape
             if not constant.is_constant or not is_by_channel or layer.arguments.get("transposed"):
                 continue
+            # A mask must stay apart from the data, so that it can be narrowed.
+            if not ((constant.value > -LARGEST_HALF) & constant.value.isfinite()).all():
+                continue
             if not has_bias and (node.kind == "add" or len(layer["weight"].shape) > 1):
                 continue
 
@@ -108,12 +112,20 @@ class _Fusions:
             return None
         if not 2**-14 <= scale <= 2**14 or not all(m.value.is_floating_point() for m in masks):
             return None
+        # The op would refuse this bias, as a boolean mask that was passed by mistake.
+        if masks and _is_zeros_and_ones(reduce(torch.add, (mask.value for mask in masks))):
+            return None
 
         def attend(q: Tensor, turned_k: Tensor, v: Tensor, masks: list[Tensor]) -> Tensor:
             mask = reduce(torch.add, masks).to(q.dtype) if masks else None
             return F.scaled_dot_product_attention(q, turned_k.mT, v, mask, scale=scale)
 
         return replacement(node, attend, *scores.operands, v, masks)
+
+
+def _is_zeros_and_ones(bias: Tensor) -> bool:
+    visible = bias[bias >= _HIDING]
+    return bool(((visible == 0) | (visible == 1)).all() and visible.any())
 
 
 def _views(node: Node) -> Node | None:
@@ -126,10 +138,10 @@ def _views(node: Node) -> Node | None:
                 return as_node(source.first)
             return replacement(node, torch.permute, source.first, inner)
         return source if order == sorted(order) else None
-    if not is_a(node, "expand", "slice", *VIEWS):
+    if not (is_a(node, "expand", "slice") or is_view(node)):
         return None
     source = node.first
-    if node.kind in VIEWS and is_a(source, *VIEWS):
+    if is_view(node) and is_view(source):
         if source.first.shape == node.shape:
             return as_node(source.first)
         return replacement(node, torch.reshape, source.first, node.shape)
@@ -205,7 +217,7 @@ def _grouped_heads(node: Node) -> Node | None:
 
 def _unrepeated(heads: Node) -> Node | None:
     """The tensor of [B,KV,1,T,D] whose third axis was expanded and then merged into the second."""
-    if not (is_a(heads, *VIEWS) and is_a(heads.first, "expand") and len(heads.first.shape) == 5):
+    if not (is_view(heads) and is_a(heads.first, "expand") and len(heads.first.shape) == 5):
         return None
     source: Node = heads.first.first
     unrepeated = (heads.shape[0], heads.first.shape[1], 1, *heads.shape[2:])

@@ -2,8 +2,8 @@
 
 import torch
 
+from ane._torch.kinds import LOGARITHMS
 from ane._torch.nodes import Node, in_order
-from ane._torch.placement import LOGARITHMS
 from ane._torch.tracing import traced
 
 _FLOOR = 8e-6

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from math import prod
 from typing import Any
 
+from ane._torch.kinds import VIEWS
 from ane._torch.nodes import Node
 from ane._torch.tracing import traced
 
@@ -49,6 +50,11 @@ def as_node(value: Any) -> Node:
 
 def is_a(value: Any, *kinds: str) -> bool:
     return isinstance(value, Node) and value.is_computed_on_device and value.kind in kinds
+
+
+def is_view(value: Any) -> bool:
+    """The same numbers in another shape. `view` can also read their bits as another type."""
+    return is_a(value, *VIEWS) and value.value.dtype == value.first.value.dtype
 
 
 def is_power(value: Any, kind: str, exponent: float) -> bool:

@@ -2,11 +2,10 @@
 
 import torch
 
+from ane._torch.kinds import CONVOLUTIONS, LOGARITHMS
 from ane._torch.nodes import LARGEST_HALF, Node, Place, evaluate, in_order
 
-MATRIX_PRODUCTS = {"addmm", "baddbmm", "bmm", "matmul", "mm"}
-CONVOLUTIONS = {"conv1d", "conv2d", "convolution"}
-LOGARITHMS = {"log", "log2", "log10"}
+_MATRIX_PRODUCTS = {"addmm", "baddbmm", "bmm", "matmul", "mm"}
 _LAYERS = {"conv_transpose1d", "conv_transpose2d", "embedding", "linear", *CONVOLUTIONS}
 _LAYERS |= {"gru", "lstm", "scaled_dot_product_attention"}
 
@@ -66,7 +65,7 @@ def _is_heavy(node: Node) -> bool:
     if not node.value.is_floating_point():
         return False
     # An outer product is how positions become the angles of a rotary embedding.
-    is_product = node.kind in MATRIX_PRODUCTS and node.operands[-2].shape[-1] > 1
+    is_product = node.kind in _MATRIX_PRODUCTS and node.operands[-2].shape[-1] > 1
     return is_product or node.kind in _LAYERS
 
 

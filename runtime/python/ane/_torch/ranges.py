@@ -14,9 +14,8 @@ from typing import Any
 
 import torch
 
-from ane._torch.fusions import VIEWS
+from ane._torch.kinds import CONVOLUTIONS, VIEWS
 from ane._torch.nodes import LARGEST_HALF, Node, Place, evaluate, in_order, mapped, rewritten
-from ane._torch.placement import CONVOLUTIONS
 from ane._torch.tracing import traced
 from ane._torch.underflow import check_underflow
 

@@ -185,6 +185,15 @@ def test_every_unsupported_operator_is_in_one_error():
         assert re.search(expected, str(refusal.value))
 
 
+@pytest.mark.parametrize(
+    "function",
+    [lambda y: y.view(torch.int32).float(), lambda y: y.detach().cumsum(1, dtype=torch.int32)],
+)
+def test_integers_made_from_an_activation_are_not_taken_for_its_values(function):
+    with pytest.raises(ane.UnsupportedModelError, match="int32 from an activation"):
+        ane.from_torch(nn.Sequential(nn.Linear(4, 4), Function(function)), normal(2, 4))
+
+
 def test_a_module_that_is_not_a_fixed_function_is_refused():
     for layer in (nn.Dropout(), nn.BatchNorm1d(4)):
         with pytest.raises(ValueError, match=r"training mode.* call module\.eval\(\)"):

@@ -67,6 +67,11 @@ GROUPS = {
             x.clamp(min=0.5) + x.clamp_max(0) + torch.max(x, x[0]) + x.clamp(x[1])
         ),
         "logic": lambda x, i: ((x > 0) & ~(x[0] > 1) | (x < -2)).float(),
+        "sums of booleans": lambda x, i: ((x > 0) + (x > 1)) * x + ((x > 0) + True).float(),
+        "a boolean sum": lambda x, i: x.relu().sum(-1, dtype=torch.bool).float(),
+        "numbers among booleans": lambda x, i: F.pad(
+            (x > 0).masked_fill(x < -1, 5), (1, 0), value=3
+        ).float(),
         "a boolean result": lambda x, i: x > 0,
         "where": lambda x, i: torch.where(x > 0, x, 2.0).masked_fill(x < -1, 0.5).tril(),
         "casts": lambda x, i: x.double().to(torch.float32).type_as(x).contiguous() * 2,
@@ -77,10 +82,11 @@ GROUPS = {
         "sums": lambda x, i: x.sum((1, 3)) + x.mean(-1).mean(1) + x.sum() / 50,
         "extremes": lambda x, i: x.max(1).values + x.amin(1) + x.max(),
         "spreads": lambda x, i: x.var(-1) + x.std(-1, unbiased=False) + x.norm(dim=-1) + x.var(),
+        "with means": lambda x, i: torch.stack([*torch.var_mean(x, 1), *torch.std_mean(x, 1)]),
         "softmax": lambda x, i: x.softmax(1) + x.log_softmax(-1) + x.logsumexp(2, keepdim=True),
         "normalize": lambda x, i: F.normalize(x, dim=1) + F.normalize(x * 0, dim=1),
         "cosine": lambda x, i: F.cosine_similarity(x[0], x[1], dim=-1),
-        "cumsum": lambda x, i: x.cumsum(2),
+        "cumsum": lambda x, i: x.cumsum(2) + x[0, 0, 0, 0].cumsum(0),
     },
     "layout": {
         "views": lambda x, i: x.transpose(1, 3).flatten(2).mT.unsqueeze(0).movedim(0, 2),
@@ -122,6 +128,7 @@ GROUPS = {
     },
     "products": {
         "weights": lambda x, i: x @ MATRIX + (x @ MATRIX[:, 0])[..., None],
+        "one row of weights": lambda x, i: F.linear(x, MATRIX[:, 0]) * MATRIX[:6, 1],
         "activations": lambda x, i: x @ x[0].mT,
         "einsum": lambda x, i: torch.einsum("bhsd,bhtd->bst", x, x),
         "addmm": lambda x, i: torch.addmm(x[0, 0, 0, :3], x[0, 0], MATRIX, beta=2, alpha=0.5),
@@ -134,6 +141,15 @@ GROUPS = {
         "grouped": lambda x, i: F.scaled_dot_product_attention(
             x, x[:, :2], x[:, 2:], enable_gqa=True
         ),
+        "grouped, of three axes": lambda x, i: F.scaled_dot_product_attention(
+            x[0], x[1, :2], x[1, 2:], enable_gqa=True
+        ),
+        "a bias of 0 and 1": lambda x, i: ((x @ x.mT) / 3 + torch.eye(6)).softmax(-1) @ x,
+        "masked logits": lambda x, i: (x @ MATRIX + torch.tensor([0, -1e9, 0])).softmax(-1),
+        "a temperature": lambda x, i: (x + (x @ x.mT @ x).sigmoid() / 65504 * -65504).softmax(-1),
+        "a scaled bias": lambda x, i: torch.add(
+            x @ MATRIX, torch.tensor([0, -1e5, 0]), alpha=-(2.0**-16)
+        ).softmax(-1),
         "spelt out": lambda x, i: (
             ((x @ x.mT) / 3 + torch.full((6, 6), -1e9).triu(1)).softmax(-1) @ x
         ),

@@ -88,6 +88,19 @@ def _deviation(*arguments: Any, **named: Any) -> Any:
     return _variance(*arguments, **named).sqrt()
 
 
+@serves(DECOMPOSITIONS, "var_mean")
+def _variance_and_mean(x: Tensor, *rest: Any, **named: Any) -> Any:
+    variance = _variance(x, *rest, **named)
+    dims = rest[0] if rest and not isinstance(rest[0], bool) else None
+    return variance, x.mean(dims).reshape(variance.shape)
+
+
+@serves(DECOMPOSITIONS, "std_mean")
+def _deviation_and_mean(*arguments: Any, **named: Any) -> Any:
+    variance, mean = _variance_and_mean(*arguments, **named)
+    return variance.sqrt(), mean
+
+
 @serves(DECOMPOSITIONS, "linalg_vector_norm")
 def _norm(x: Tensor, order: float, dims: Any, keepdim: bool, dtype: Any) -> Any:
     dims = dims or list(range(x.dim()))
@@ -153,6 +166,8 @@ def _attention(
     is_one_batch = q.dim() == k.dim() == v.dim() == 4 and len(q) == len(k) == len(v)
     if is_one_batch and k.shape[1] == v.shape[1] <= q.shape[1]:
         return NotImplemented
+    if named["enable_gqa"]:
+        k, v = (x.repeat_interleave(q.shape[-3] // x.shape[-3], -3) for x in (k, v))
     leading = np.broadcast_shapes(q.shape[:-2], k.shape[:-2], v.shape[:-2])
 
     def by_head(x: Tensor) -> Tensor:

@@ -198,7 +198,11 @@ def _trunc(x: Tensor) -> Any:
 
 @serves(DECOMPOSITIONS, "cumsum")
 def _cumsum(x: Tensor, dim: int, dtype: Any) -> Any:
-    if x.shape[dim] ** 2 > _MAX_MATRIX or not x.is_floating_point():
+    if not x.is_floating_point() or not (dtype or x.dtype).is_floating_point:
+        return NotImplemented
+    if x.dim() == 0:
+        return x
+    if x.shape[dim] ** 2 > _MAX_MATRIX or not is_finite(x):
         return NotImplemented
     return mix(x, dim, torch.ones(x.shape[dim], x.shape[dim], dtype=x.dtype).triu())
 
