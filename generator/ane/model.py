@@ -1,4 +1,4 @@
-"""The specs of libane's ops, and of the functions that their formulas share."""
+"""The keys of a libane op's spec. Their docstrings become the schema and the list of keys."""
 
 import re
 from typing import Annotated, Literal
@@ -32,8 +32,8 @@ Axes = Annotated[tuple[str, ...], Field(max_length=3)]
 
 
 class Weight(Record):
-    """One field of an op's weights. The fields are packed in order, with no padding but up to a
-    multiple of 4 bytes after int8."""
+    """One field of an op's weights. The fields are packed in order, with no padding, except that
+    one which follows int8 starts on a multiple of 4 bytes."""
 
     name: Identifier
     """Its name in formulas, references and Python."""

@@ -108,10 +108,10 @@ class Use:
 
     @property
     def packed_weights(self) -> bytes:
-        packed = b""
+        packed, follows_int8 = b"", False
         for weight in self.weights.values():
-            packed += weight.tobytes()
-            packed += bytes(-len(packed) % 4 if weight.dtype == np.int8 else 0)
+            packed += bytes(-len(packed) % 4 * follows_int8) + weight.tobytes()
+            follows_int8 = weight.dtype == np.int8
         return packed
 
     def operands(self, inputs: Sequence[Array]) -> dict[str, Array]:
@@ -213,7 +213,7 @@ def _compiled(text: str, *names: str) -> Reference:
 def _draw_weight(weight: Weight, sizes: Sizes, random: np.random.Generator) -> Array:
     if weight.shape == "scalar":
         return np.array(sizes[weight.name], DTYPES[weight.type])
-    shape = [int(sizes[axis]) for axis in weight.shape.strip("[]").split(",")]
+    shape = [int(sizes[axis]) for axis in weight.extents]
     if weight.shape == "[C,S]":
         # A mask: mostly 0 and 1, with some blends.
         values = np.clip(random.uniform(-1, 2, shape), 0, 1)

@@ -102,8 +102,10 @@ class ProductStep : public Step {
 
 Sliding sliding_of(const Primitive& primitive, const Window& window) {
   const Shape &in = primitive.inputs[0].shape, &out = primitive.shape;
-  return {in[0],       in[1],         {in[2], in[3]},  {out[2], out[3]},
-          window.size, window.stride, window.dilation, window.before};
+  // Scratch grows with the stride, and a window that never moves may have any.
+  const Pair stride{out[2] > 1 ? window.stride[0] : 1, out[3] > 1 ? window.stride[1] : 1};
+  return {in[0],       in[1],  {in[2], in[3]},  {out[2], out[3]},
+          window.size, stride, window.dilation, window.before};
 }
 
 class ConvolutionStep : public Step {

@@ -76,10 +76,11 @@ Constant Constant::quantised(std::span<const Half> values, size_t rows) {
     if (!std::isfinite(to_float(largest))) {
       throw Error(LIBANE_ERR_INVALID_ARG, "row ", row, " is not finite, so it has no int8 form");
     }
-    // The ANE holds scales in fp16. Rounding up keeps the row within 127.
+    // The ANE holds scales in fp16. Rounding up keeps the row within 127, and 127 steps must still
+    // be finite in fp16.
     Half scale = to_half(to_float(largest) / 127);
-    if (to_float(scale) * 127 < to_float(largest) && to_float(scale + 1) * 127 <= kLargestHalf)
-      ++scale;
+    if (to_float(scale) * 127 < to_float(largest)) ++scale;
+    if (to_float(scale) * 127 > kLargestHalf) --scale;
     scales[row] = to_float(scale);
     const float inverse = scale == 0 ? 0 : 1 / scales[row];
     for (size_t at = 0; at < length; ++at) {

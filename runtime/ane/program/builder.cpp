@@ -311,6 +311,13 @@ Tensor Builder::convolve(Convolution convolution, const Term& x, const Term& ker
            "; pass one value for each of its ", taps[0], " output channels");
     inputs[2].shape = {1, taps[0], 1, 1};
   }
+  // The CPU writes out a part of the padded image, whose size must not wrap around.
+  const Window& window = convolution.window;
+  const Shape padded{in[1], in[2] + window.before[0] + window.after[0],
+                     in[3] + window.before[1] + window.after[1]};
+  demand(double(padded[0]) * double(padded[1]) * double(padded[2]) <= double(kMaxElements),
+         "with its padding an image is ", text_of(padded), ", past the limit of ", kMaxElements,
+         " elements; pad it less");
   convolution.window.size = {taps[2], taps[3]};
   Shape shape = windowed_shape(convolution.window, in);
   shape[1] = taps[0];

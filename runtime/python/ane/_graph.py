@@ -257,7 +257,10 @@ class Graph(OpMethods):
 
 
 def _c_id(tensor_id: int) -> int:
-    return tensor_id if 0 <= tensor_id < LIBANE_INVALID_TENSOR_ID else LIBANE_INVALID_TENSOR_ID
+    """-1 leaves out an optional input, as it does upstream. No other bad id may pass for that."""
+    if not -1 <= tensor_id <= LIBANE_INVALID_TENSOR_ID:
+        raise ValueError(f"there is no tensor {tensor_id}; pass an id that this graph returned")
+    return LIBANE_INVALID_TENSOR_ID if tensor_id == -1 else tensor_id
 
 
 def _checked_id(tensor_id: int, step: str) -> int:

@@ -3,11 +3,12 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
 from math import prod
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from ane._library import (
     Half,
@@ -45,7 +46,7 @@ class CompiledMil(Handle):
         check(lib.libane_mil_save(self._handle, c_path(path)), "mil save")
 
     def run(self, inputs: Sequence[ArrayLike], output_sizes: Sequence[int]) -> list[Half]:
-        """Sizes count elements. Gives flat arrays."""
+        """Gives flat float16 arrays of these sizes. For an output of another type, `view` one."""
         return self._run(inputs, output_sizes, ffi.NULL)
 
     def run_stats(
@@ -62,9 +63,9 @@ class CompiledMil(Handle):
 
     def _run(self, inputs: Sequence[ArrayLike], sizes: Sequence[int], stats: Any) -> list[Half]:
         outputs = [np.empty(size, np.float16) for size in sizes]
-        arrays = [halves(x, f"input {index}") for index, x in enumerate(inputs)]
-        for parameter, array in zip(self._parameters, arrays, strict=False):
-            _check_declared(parameter, array)
+        # The device refuses a wrong number of inputs.
+        parameters = chain(self._parameters, repeat(None))
+        arrays = [_input(x, next(parameters), f"input {index}") for index, x in enumerate(inputs)]
         buffers = (*buffer_list(arrays), *buffer_list(outputs))
         check(lib.libane_mil_execute_stats(self._handle, *buffers, stats), "mil execute")
         return outputs
@@ -95,18 +96,33 @@ def compile_mil_with_weights(mil_text: str, weights: Mapping[str, ArrayLike]) ->
         for name, values in weights.items()
     }
     for declared in _WEIGHT.finditer(mil_text):
-        if declared["name"] in arrays:
+        if declared["name"] in arrays and declared["type"] in ("fp16", "int8"):
             _check_declared(declared, arrays[declared["name"]])
     handle = lib.libane_mil_compile(mil_text.encode(), names, *buffer_list(list(arrays.values())))
     return CompiledMil._of(handle, "mil compile")
 
 
-def _check_declared(tensor: re.Match[str], array: Half) -> None:
+def _input(values: ArrayLike, parameter: re.Match[str] | None, name: str) -> NDArray[Any]:
+    if parameter is None:
+        return halves(values, name)
+    given, dtype = np.asarray(values), np.dtype(parameter["type"].replace("fp", "float"))
+    # Upstream takes only float16, so its callers pass the bytes of other types as that.
+    is_bytes = given.dtype == np.float16 != dtype
+    if is_bytes and given.nbytes == prod(_dims(parameter)) * dtype.itemsize:
+        return halves(given, name)
+    array = converted(given, dtype, name)
+    _check_declared(parameter, array)
+    return array
+
+
+def _dims(tensor: re.Match[str]) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", tensor["dims"])))
+
+
+def _check_declared(tensor: re.Match[str], array: NDArray[Any]) -> None:
     """Raw MIL is for probing the device, so a flat buffer may be longer than its tensor, and an
     array may merge the tensor's axes as well as split them."""
-    if tensor["type"] != "fp16":
-        return
-    dims = tuple(map(int, re.findall(r"\d+", tensor["dims"])))
+    dims = _dims(tensor)
     is_long_enough = is_flat(array.shape) and array.size >= prod(dims)
     if not (is_long_enough or splits(array.shape, dims) or splits(dims, array.shape)):
         raise mismatch(tensor["name"], array.shape, dims)

@@ -19,3 +19,8 @@ def test_a_reference_that_numpy_cannot_work_out_fails_with_its_cause_alone():
     assert index.startswith("the reference `x[5]` fails: index 5 is out of bounds")
     assert shape.startswith("the reference `x[0]` fails: its shape is (16,), and the output's is")
     assert "Traceback" not in index + shape
+
+
+def test_int8_weights_are_padded_only_before_another_field():
+    op, odd = manifest_ops()["relu"], np.ones(3, np.int8)
+    assert Use(op, {}, {"a": odd, "b": odd}).packed_weights == bytes([1, 1, 1, 0, 1, 1, 1])

@@ -109,6 +109,18 @@ def check_a_plan_runs_as_raw_mil():
         ane.compile_mil(dispatch.mil)
 
 
+def check_raw_mil_takes_each_input_in_its_own_type():
+    program = ane.compile_mil("""program(1.3)
+        [buildInfo = dict<string, string>({{"coremlc-version", "3505.4.1"}})]
+        { func main<ios18>(tensor<bool, [1, 2, 1, 32]> keep, tensor<fp16, [1, 2, 1, 32]> x) {
+            fp16 z = const()[name = string("z"), val = fp16(0)];
+            tensor<fp16, [1, 2, 1, 32]> y = select(cond = keep, a = x, b = z)[name = string("y")];
+        } -> (y); }""")
+    keep = X % 3 == 0
+    for given in (keep, keep.view(np.float16)):
+        assert np.array_equal(program.run([given, X], [64]), [X * keep])
+
+
 def check_whole_graphs_agree_across_back_ends():
     """End to end, so only with ops that have no jump for a rounding to fall across."""
     names = "add mul gelu silu tanh matmul linear softmax attention transpose concat reshape"
@@ -153,6 +165,7 @@ def test_ops_graphs_and_products_use_the_ane(simulate):
         check_many_ports_bind_in_order,
         check_products,
         check_a_plan_runs_as_raw_mil,
+        check_raw_mil_takes_each_input_in_its_own_type,
         check_whole_graphs_agree_across_back_ends,
         check_a_product_rounds_alike_behind_a_fused_transpose,
         check_nothing_leaks,

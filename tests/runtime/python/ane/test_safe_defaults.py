@@ -195,3 +195,9 @@ def test_an_array_of_another_shape_is_refused_with_both_shapes(shape):
 def test_weights_of_another_shape_are_refused_with_both_shapes(given, wanted, build):
     with pytest.raises(ValueError, match=re.escape(f"{given}, but must be {wanted}")):
         graph_of(lambda graph, x: build(graph, x, np.ones(given)))
+
+
+def test_int8_weights_of_raw_mil_are_held_to_their_declared_shape():
+    text = 'tensor<int8, [2, 3]>(BLOBFILE(path = string("@model_path/weights/w")))'
+    with pytest.raises(ValueError, match=r"\(3, 2\), but must be \(2, 3\)"):
+        ane.compile_mil_with_weights(text, {"w": np.ones((3, 2), np.int8)})

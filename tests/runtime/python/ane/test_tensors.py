@@ -303,6 +303,11 @@ def test_grouped_heads_and_rope_follow_pytorch_and_transformers():
         (lambda g, x: g.dense(x, np.ones((4, 5)), np.ones(3)), "do not broadcast"),
         (lambda g, x: g.convolution(x, np.ones((4, 3, 9))), "window spans 9"),
         (lambda g, x: g.convolution(x, np.ones((4, 2, 1)), groups=2), "groups divide"),
+        (
+            lambda g, x: g.convolution(x, np.ones((4, 3, 3)), padding=2**30, dilation=2**30),
+            "pad it less",
+        ),
+        (lambda g, x: g.dense(x, np.ones((4, 5)), -2), "no tensor -2"),
         (lambda g, x: g.max_pooling(x, 2, 0), "a number from 1"),
         (lambda g, x: g.embedding(np.ones((4, 4)), x), "indices is fp16; pass int32"),
         (lambda g, x: g.constant(1e5), "infinite in float16"),
@@ -316,6 +321,20 @@ def test_a_bad_call_says_why_and_leaves_the_graph_usable(build, message):
         build(graph, x)
     graph.mark_output(graph.neg(x))
     assert [dispatch.op_count for dispatch in graph.plan().dispatches] == [1]
+
+
+def test_a_stride_past_the_image_costs_no_memory():
+    graph, x = ane.Graph(), np.arange(9).reshape(1, 1, 3, 3)
+    image = graph.input("x", x.shape)
+    graph.mark_output(graph.convolution(image, np.ones((1, 1, 2, 2)), stride=2**31 - 1))
+    ane.set_cpu_threads(1024)  # each has scratch of its own
+    assert graph.compile()(x).item() == 0 + 1 + 3 + 4
+
+
+def test_the_largest_fp16_stays_finite_in_int8():
+    graph, table = ane.Graph(), ane.Constant([[65504, -65504]], int8=True)
+    graph.mark_output(graph.embedding(table, graph.input("row", (1,), np.int32)))
+    np.testing.assert_allclose(graph.compile()([[0]]), [[65504, -65504]], rtol=1 / 254)
 
 
 def test_a_float_is_not_taken_for_a_tensor():
