@@ -9,24 +9,24 @@ namespace {
 constexpr uint64_t kPrime = (uint64_t{1} << 61) - 1;
 constexpr size_t kCoefficientBytes = 7;
 
-using Lanes = std::array<uint64_t, 2>;
+using TwoWords = std::array<uint64_t, 2>;
 
 // One step of Horner's rule. Values stay below 2^62, and need not be fully reduced.
-void absorb(Lanes& values, const Lanes& points, uint64_t coefficient) {
-  for (size_t lane = 0; lane < values.size(); ++lane) {
-    const __uint128_t product = __uint128_t(values[lane]) * points[lane];
+void absorb(TwoWords& values, const TwoWords& points, uint64_t coefficient) {
+  for (size_t index = 0; index < values.size(); ++index) {
+    const __uint128_t product = __uint128_t(values[index]) * points[index];
     const uint64_t sum = (uint64_t(product) & kPrime) + uint64_t(product >> 61) + coefficient;
-    values[lane] = (sum & kPrime) + (sum >> 61);
+    values[index] = (sum & kPrime) + (sum >> 61);
   }
 }
 
 }  // namespace
 
-Lanes Digest::random_points() {
-  static const Lanes points = [] {
+TwoWords Digest::random_points() {
+  static const TwoWords points = [] {
     std::random_device source;
     std::uniform_int_distribution<uint64_t> draw(2, kPrime - 1);
-    return Lanes{draw(source), draw(source)};
+    return TwoWords{draw(source), draw(source)};
   }();
   return points;
 }
@@ -44,8 +44,8 @@ void Digest::add(uint64_t number) {
 
 void Digest::add(std::span<const std::byte> bytes) {
   add(bytes.size());
-  const Lanes points = points_;
-  Lanes values = values_;
+  const TwoWords points = points_;
+  TwoWords values = values_;
   uint64_t word = 0;
   for (; bytes.size() >= sizeof word; bytes = bytes.subspan(kCoefficientBytes)) {
     std::memcpy(&word, bytes.data(), sizeof word);

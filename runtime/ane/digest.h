@@ -1,4 +1,4 @@
-// A short stand-in for a graph and its weights, so that the cache need not keep a copy of them.
+// A hash of a graph and its weights, so that the cache need not keep a copy of them.
 #pragma once
 
 #include <array>

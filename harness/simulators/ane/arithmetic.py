@@ -61,7 +61,7 @@ class DeviceArithmetic(Arithmetic):
         if OPS[op].multiplies:
             compute = partial(compute, product=partial(_product, found))
         if op == "softmax" and not self._has_nan:
-            # With inf - inf = 0, an infinite lane takes everything.
+            # With inf - inf = 0, an infinite element takes everything.
             compute = _before(compute, "x", lambda x: np.clip(x, -(2.0**20), 2.0**20))
         if trap := found.get("table"):
             compute = partial(_look_up, op, trap.rule)

@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "cpu/kernels.h"
-#include "cpu/rearrange.h"
 #include "diagnostics.h"
 #include "execution/cache.h"
 #include "execution/runner.h"
@@ -54,11 +53,12 @@ std::optional<Vectors> scale_columns(const float* matrix, size_t k, size_t count
 }
 
 std::vector<float> transposed_floats(const float* matrix, size_t rows, size_t columns) {
-  std::vector<float> turned(rows * columns);
+  std::vector<float> transposed(rows * columns);
   for (size_t row = 0; row < rows; ++row) {
-    for (size_t at = 0; at < columns; ++at) turned[at * rows + row] = matrix[row * columns + at];
+    for (size_t at = 0; at < columns; ++at)
+      transposed[at * rows + row] = matrix[row * columns + at];
   }
-  return turned;
+  return transposed;
 }
 
 float exact_element(const float* a_row, const float* b_column, ProductSizes sizes) {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "execution/executable.h"
+#include "execution/backend.h"
 
 namespace ane {
 

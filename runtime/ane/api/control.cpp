@@ -1,4 +1,4 @@
-// The calls that set and report the state of the process.
+// The calls that set and report the state of the process and its device.
 #include <algorithm>
 
 #include "api/arguments.h"
@@ -56,6 +56,17 @@ size_t libane_cache_prune(size_t max_entries) {
 
 void libane_cache_set_capacity(size_t capacity) {
   guard(__func__, [&] { graph_cache().set_capacity(capacity); });
+}
+
+int libane_available(void) { return guard_or(__func__, false, bridge::available); }
+
+libane_status_t libane_device_info(libane_device_info_t* out) {
+  return guard(__func__, [&] { *require(out, "out") = bridge::device_info(); });
+}
+
+libane_shape_limits_t libane_get_shape_limits(void) {
+  const auto chip = guard_or(__func__, constraints::kGenericChip, bridge::chip);
+  return {chip.api_max_seq, chip.api_max_channels, constraints::kSeqAlignment};
 }
 
 int libane_compile_count(void) { return guard_or(__func__, 0, bridge::compile_count); }

@@ -6,6 +6,7 @@
 #include "cpu/threads.h"
 #include "diagnostics.h"
 #include "execution/buffer.h"
+#include "execution/overlap.h"
 
 using namespace ane;
 

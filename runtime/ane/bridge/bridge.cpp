@@ -82,7 +82,7 @@ void Program::run(Signature signature, std::span<const void* const> inputs,
 
 void Program::reload() const { model_->reload(); }
 
-void Program::unload() const { model_->step_aside(); }
+void Program::unload() const { model_->unload(); }
 
 bool Program::spills() const { return model_->spills(); }
 

@@ -1,5 +1,6 @@
 // The Neural Engine as the rest of libane sees it: a device that compiles MIL and runs it.
 // Everything here is thread-safe, and fails by throwing ane::Error or std::bad_alloc.
+// R1, R2 and so on name the device's constraints, which are in specs/constraints.
 #pragma once
 
 #include <libane.h>
@@ -40,6 +41,14 @@ struct Weight {
 };
 
 inline constexpr uint64_t kBlobOffset = 64;
+
+// How each of libane's own programs starts.
+inline constexpr std::string_view kMilHeader =
+    "program(1.3)\n"
+    R"([buildInfo = dict<string, string>({{"coremlc-component-MIL", "3510.2.1"}, )"
+    R"({"coremlc-version", "3505.4.1"}, {"coremltools-component-milinternal", ""}, )"
+    R"({"coremltools-version", "9.0"}})])"
+    "\n";
 
 // An input or output of a program: dense rows on the host, padded ones on the device.
 // The bridge never writes or reads the padding.

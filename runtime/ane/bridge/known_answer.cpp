@@ -11,9 +11,7 @@ namespace {
 
 constexpr int kSize = 32;
 
-constexpr std::string_view kProgram = R"(program(1.3)
-[buildInfo = dict<string, string>({{"coremlc-component-MIL", "3510.2.1"}, {"coremlc-version", "3505.4.1"}, {"coremltools-component-milinternal", ""}, {"coremltools-version", "9.0"}})]
-{
+constexpr std::string_view kFunction = R"({
   func main<ios18>(tensor<fp16, [1, 32, 1, 32]> a, tensor<fp16, [1, 32, 1, 32]> b) {
     string valid = const()[name = string("valid"), val = string("valid")];
     tensor<int32, [2]> ones = const()[name = string("ones"), val = tensor<int32, [2]>([1, 1])];
@@ -65,7 +63,7 @@ void run_known_answer() {
   const void* const inputs[] = {b_data.data(), a_data.data()};
   void* const outputs[] = {first_data.data(), second_data.data()};
 
-  Model model(kProgram, weights);
+  Model model(cat(kMilHeader, kFunction), weights);
   model.reload();
   model.run({input_ports, output_ports}, inputs, outputs, nullptr);
   expect("first", first_data, first);

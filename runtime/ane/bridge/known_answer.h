@@ -1,3 +1,4 @@
+// The bridge follows reports of a private interface, so it is tested before it is trusted.
 #pragma once
 
 namespace ane::bridge {

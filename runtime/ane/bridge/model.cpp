@@ -78,7 +78,7 @@ Model::~Model() {
   const CallInProgress call;
   const AutoreleasePool pool;
   const std::scoped_lock lock(device().mutex);
-  unload();
+  unload_locked();
   idle_requests_.clear();
   model_.reset();
 }
@@ -141,14 +141,14 @@ void Model::unload_all() {
   const CallInProgress call;
   const AutoreleasePool pool;
   const std::scoped_lock lock(device().mutex);
-  while (!device().loaded.empty()) device().loaded.front()->unload();
+  while (!device().loaded.empty()) device().loaded.front()->unload_locked();
 }
 
 void Model::load(libane_status_t failure) {
   [[maybe_unused]] static const int registered = std::atexit(unload_all);
   std::list<Model*>& loaded = device().loaded;
   if (place_) return loaded.splice(loaded.end(), loaded, *place_);
-  if (loaded.size() >= constraints::kMaxLoadedPrograms) loaded.front()->unload();
+  if (loaded.size() >= constraints::kMaxLoadedPrograms) loaded.front()->unload_locked();
 
   std::list<Model*> entry{this};  // allocated first, so that a loaded model is always listed
   Id error = nil;
@@ -164,7 +164,7 @@ void Model::load(libane_status_t failure) {
   loaded.splice(loaded.end(), entry);
 }
 
-void Model::unload() noexcept {
+void Model::unload_locked() noexcept {
   if (!place_) return;
   device().loaded.erase(*place_);
   place_.reset();
@@ -174,17 +174,17 @@ void Model::unload() noexcept {
   if (responds(model_.get(), selector)) send<bool>(model_.get(), selector, kQos, &ignored);
 }
 
-void Model::step_aside() {
+void Model::unload() {
   const AutoreleasePool pool;
   const std::scoped_lock lock(device().mutex);
-  unload();
+  unload_locked();
 }
 
 void Model::reload() {
   const AutoreleasePool pool;
   const std::scoped_lock lock(device().mutex);
   checked_selector(model_.get(), "unloadWithQoS:error:");
-  unload();
+  unload_locked();
   invalid_ = true;
   load(LIBANE_ERR_EXECUTE_FAILED);
   invalid_ = false;

@@ -23,7 +23,7 @@ class Model {
   void run(Signature signature, std::span<const void* const> inputs, std::span<void* const> outputs,
            libane_perf_stats_t* stats);
   void reload();
-  void step_aside();
+  void unload();
   bool spills() const { return spills_; }
 
  private:
@@ -34,7 +34,7 @@ class Model {
 
   // These three need the device's lock.
   void load(libane_status_t failure);
-  void unload() noexcept;
+  void unload_locked() noexcept;
   void evaluate(const Request& request, libane_perf_stats_t* stats);
 
   std::optional<ModelFolder> folder_;

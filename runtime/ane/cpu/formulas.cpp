@@ -99,7 +99,7 @@ class BoundKernel {
 
 // Sees its tensors as [planes, channels, columns]. A kernel takes whole vectors of columns, so the
 // last few of each plane are copied to scratch. If the channels are the last axes, the planes are
-// turned into columns there.
+// transposed into columns there.
 class Columns : public Step {
  public:
   Columns(const Program& program, TensorId id) : kernel_(program, program[id]) {

@@ -62,7 +62,7 @@ void narrow(const float* in, Half* out, size_t count) {
 }
 
 template <class Reducer>
-void fold_rows_by(const Half* in, size_t rows, size_t columns, float* out) {
+void reduce_rows_by(const Half* in, size_t rows, size_t columns, float* out) {
   const size_t whole = columns / kLanes * kLanes;
   for (size_t at = 0; at < columns; at += at < whole ? kLanes : 1) {
     Vec state = Reducer::start();
@@ -74,8 +74,8 @@ void fold_rows_by(const Half* in, size_t rows, size_t columns, float* out) {
   }
 }
 
-void fold_rows(const Half* in, size_t rows, size_t columns, bool sums, float* out) {
-  (sums ? fold_rows_by<Sum> : fold_rows_by<Largest>)(in, rows, columns, out);
+void reduce_rows(const Half* in, size_t rows, size_t columns, bool sums, float* out) {
+  (sums ? reduce_rows_by<Sum> : reduce_rows_by<Largest>)(in, rows, columns, out);
 }
 
 void softmax(float* row, size_t count, float scale, Addend mask) {
@@ -109,4 +109,4 @@ void softmax(float* row, size_t count, float scale, Addend mask) {
 
 constexpr KernelSet kKernelSet = {
     kFormulaKernels, kLineKernels, look_up,  piecewise, widen,       narrow,         transpose,
-    fold_rows,       softmax,      multiply, dots,      widen_block, gather_patches, finish};
+    reduce_rows,     softmax,      multiply, dots,      widen_block, gather_patches, finish};

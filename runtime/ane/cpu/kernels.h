@@ -56,7 +56,7 @@ struct KernelSet {
   void (*transpose)(const Half* in, size_t in_stride, Half* out, size_t out_stride, size_t rows,
                     size_t columns);
   // The sum, or else the largest, of each column of a dense block.
-  void (*fold_rows)(const Half* in, size_t rows, size_t columns, bool sums, float* out);
+  void (*reduce_rows)(const Half* in, size_t rows, size_t columns, bool sums, float* out);
   // Of scale x + mask, in place; all zeros if that is all -infinity. The row has room for whole
   // vectors.
   void (*softmax)(float* row, size_t count, float scale, Addend mask);

@@ -55,7 +55,7 @@ ANE_INLINE void swap_bit(Vec (&square)[kLanes], std::index_sequence<kLane...> la
 
 // Each line becomes a column of `out`.
 template <class T, class Out>
-void turn_lines(const Lines<T> in, size_t lines, size_t count, Out* out, size_t out_stride) {
+void transpose_lines(const Lines<T> in, size_t lines, size_t count, Out* out, size_t out_stride) {
   const size_t whole_lines = lines / kLanes * kLanes, whole = count / kLanes * kLanes;
   for (size_t first = 0; first < whole_lines; first += kLanes) {
     for (size_t at = 0; at < whole; at += kLanes) {
@@ -76,7 +76,7 @@ void turn_lines(const Lines<T> in, size_t lines, size_t count, Out* out, size_t 
 
 template <class T>
 void widen_as(const Matrix& in, size_t rows, size_t columns, float* out, size_t out_stride) {
-  if (in.transposed) return turn_lines(lines_of<T>(in), columns, rows, out, out_stride);
+  if (in.transposed) return transpose_lines(lines_of<T>(in), columns, rows, out, out_stride);
   copy_lines(lines_of<T>(in), rows, columns, out, out_stride);
 }
 
@@ -144,9 +144,9 @@ void transpose(const Half* in, size_t in_stride, Half* out, size_t out_stride, s
   constexpr size_t kSide = 32;
   for (size_t row = 0; row < rows; row += kSide) {
     for (size_t column = 0; column < columns; column += kSide) {
-      turn_lines(Lines<Half>{in + row * in_stride + column, in_stride, nullptr},
-                 std::min(kSide, rows - row), std::min(kSide, columns - column),
-                 out + column * out_stride + row, out_stride);
+      transpose_lines(Lines<Half>{in + row * in_stride + column, in_stride, nullptr},
+                      std::min(kSide, rows - row), std::min(kSide, columns - column),
+                      out + column * out_stride + row, out_stride);
     }
   }
 }

@@ -29,7 +29,7 @@ struct Matrix {
     return {static_cast<const std::byte*>(data) + (line * stride + along) * bytes_of(stored),
             stored, stride, transposed, scales ? scales + line : nullptr};
   }
-  Matrix turned() const { return {data, stored, stride, !transposed, scales}; }
+  Matrix transpose() const { return {data, stored, stride, !transposed, scales}; }
 };
 
 // The matrix that a convolution multiplies by, without its being written out. Element (k, n) is

@@ -11,9 +11,9 @@ constexpr size_t kMinBlasSide = 32, kBlasSide = 512;
 size_t widened_stride(size_t count) { return count + kWidthStep; }
 
 // The same numbers, for a product whose one column is dense.
-Gemm turned(const Gemm& p) {
+Gemm transpose_of(const Gemm& p) {
   const Addend addend{p.addend.data, 0, p.addend.row_stride};
-  return {1, p.m, p.k, p.b.turned(), p.a.turned(), addend, p.c, p.c_stored, p.m};
+  return {1, p.m, p.k, p.b.transpose(), p.a.transpose(), addend, p.c, p.c_stored, p.m};
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ Multiplier::Multiplier(const Gemm& p)
     floats = p.m * (kDotColumns + p.k);
   } else if (!p.patches && !p.a.transposed && p.n == 1 && p.c_stride == 1 &&
              p.addend.row_stride <= 1) {
-    method_ = Method::kTurnedDots;
+    method_ = Method::kTransposedDots;
     floats = kDotColumns + p.k;
   } else if (std::min({p.m, p.n, p.k}) >= kMinBlasSide && (blas_ = blas_for(is_fp32))) {
     method_ = Method::kBlas;
@@ -46,8 +46,8 @@ void Multiplier::operator()(const Gemm& product, float* scratch) const {
       return kernels.multiply(product, scratch);
     case Method::kDots:
       return kernels.dots(product, scratch);
-    case Method::kTurnedDots:
-      return kernels.dots(turned(product), scratch);
+    case Method::kTransposedDots:
+      return kernels.dots(transpose_of(product), scratch);
     case Method::kBlas:
       return by_blas(product, scratch);
   }
@@ -58,7 +58,7 @@ void Multiplier::by_blas(const Gemm& p, float* scratch) const {
   const auto as_floats = [&](const Matrix& in, size_t rows, size_t columns, float* out) -> Matrix {
     if (in.stored == Stored::kFp32) return in;
     if (in.transposed) std::swap(rows, columns);
-    kernels.widen_block(in.transposed ? in.turned() : in, rows, columns, out, columns);
+    kernels.widen_block(in.transposed ? in.transpose() : in, rows, columns, out, columns);
     return {out, Stored::kFp32, columns, in.transposed};
   };
   for (size_t row = 0; row < p.m; row += kBlasSide) {

@@ -58,7 +58,7 @@ class Multiplier {
 
   size_t m_, n_;
   double work_;
-  enum class Method { kTiles, kDots, kTurnedDots, kBlas } method_ = Method::kTiles;
+  enum class Method { kTiles, kDots, kTransposedDots, kBlas } method_ = Method::kTiles;
   const Blas* blas_ = nullptr;
   size_t scratch_bytes_;
 };

@@ -63,15 +63,15 @@ template <size_t kRows, size_t kVectors>
 class Lookahead {
  public:
   Lookahead() = default;
-  ANE_INLINE Lookahead(const Matrix& matrix, size_t rows, size_t columns, size_t turns)
+  ANE_INLINE Lookahead(const Matrix& matrix, size_t rows, size_t columns, size_t calls)
       : line_(static_cast<const std::byte*>(matrix.data)),
         stride_(matrix.stride * bytes_of(matrix.stored)),
         bytes_((matrix.transposed ? rows : columns) * bytes_of(matrix.stored)),
         left_(matrix.transposed ? columns : rows),
-        each_turn_((left_ + turns - 1) / turns) {}
+        each_call_((left_ + calls - 1) / calls) {}
 
-  ANE_INLINE void take_turn() {
-    for (size_t taken = 0; taken < each_turn_ && left_ > 0; ++taken) {
+  ANE_INLINE void fetch_some() {
+    for (size_t taken = 0; taken < each_call_ && left_ > 0; ++taken) {
       for (size_t at = 0; at < bytes_; at += kCacheLine) __builtin_prefetch(line_ + at, 0, 2);
       __builtin_prefetch(line_ + bytes_ - 1, 0, 2);
       if (--left_ > 0) line_ += stride_;
@@ -80,14 +80,14 @@ class Lookahead {
 
  private:
   const std::byte* line_ = nullptr;
-  size_t stride_ = 0, bytes_ = 0, left_ = 0, each_turn_ = 0;
+  size_t stride_ = 0, bytes_ = 0, left_ = 0, each_call_ = 0;
 };
 
 template <size_t kVectors, size_t kRows = kTileRows>
 void multiply_panel(Tile tile, size_t rows, Lookahead& next_a, Lookahead& next_b) {
   for (; rows >= kRows; rows -= kRows) {
-    next_a.take_turn();
-    next_b.take_turn();
+    next_a.fetch_some();
+    next_b.fetch_some();
     multiply_tile<kRows, kVectors>(tile);
     tile.a += kRows * tile.a_stride;
     tile.sums += kRows * tile.sums_stride;

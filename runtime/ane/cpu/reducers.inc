@@ -1,9 +1,9 @@
-// Reductions over the channels. `take` folds in one row or four, after which `count` have been
+// Reductions over the channels. `take` adds one row or four, after which `count` have been
 // seen. `merge` makes one state of those of all the lanes, each of which has seen `count`.
 
 // An associative operation, which starts from zero or from an infinity of the given sign.
 template <Vec (*kCombine)(Vec, Vec), int kSign>
-struct Fold {
+struct Associative {
   using State = Vec;
   ANE_INLINE static State start() { return splat(kSign == 0 ? 0 : kSign * kInfinity); }
   ANE_INLINE static State take(State state, float, Vec x) { return kCombine(state, x); }
@@ -16,9 +16,9 @@ struct Fold {
 
 ANE_INLINE Vec add(Vec a, Vec b) { return a + b; }
 
-using Sum = Fold<add, 0>;
-using Largest = Fold<max, -1>;
-using Smallest = Fold<min, 1>;
+using Sum = Associative<add, 0>;
+using Largest = Associative<max, -1>;
+using Smallest = Associative<min, 1>;
 
 struct Mean : Sum {
   ANE_INLINE static Vec finish(State sum, float count) { return sum / count; }

@@ -160,28 +160,28 @@ void Convolver::run(const Half* x, const Matrix& weights, const Half* bias, Half
       });
 }
 
-// Each output row first folds the input rows of its window, and then slides along the result.
+// Each output row first reduces the input rows of its window, and then slides along the result.
 void Pooler::run(const Half* x, Half* y, const Workers& workers) const {
   const Sliding& s = sliding_;
   const size_t rows = s.batch * s.channels * s.output[0];
   const double work = double(rows) * double(s.input[1] * s.size[0] + s.output[1] * s.size[1]);
   in_parallel(workers.threads, rows, 1, work, [&](Share share) {
-    float* const folded = workers.scratch_of(share.thread);
-    float* const results = folded + s.input[1];
+    float* const reduced = workers.scratch_of(share.thread);
+    float* const results = reduced + s.input[1];
     for (size_t row = share.begin; row < share.end; ++row) {
       const auto down =
           overlap_of(row % s.output[0] * s.stride[0], s.size[0], s.before[0], s.input[0]);
       const Half* const in = x + (row / s.output[0] * s.input[0] + down.begin) * s.input[1];
-      kernels_.fold_rows(in, down.end - down.begin, s.input[1], is_mean_, folded);
+      kernels_.reduce_rows(in, down.end - down.begin, s.input[1], is_mean_, reduced);
       for (size_t column = 0; column < s.output[1]; ++column) {
         const auto [begin, end] =
             overlap_of(column * s.stride[1], s.size[1], s.before[1], s.input[1]);
         float sum = 0, largest = -INFINITY;
         bool has_nan = false;
         for (size_t at = begin; at < end; ++at) {
-          sum += folded[at];
-          largest = std::max(largest, folded[at]);
-          has_nan |= std::isnan(folded[at]);
+          sum += reduced[at];
+          largest = std::max(largest, reduced[at]);
+          has_nan |= std::isnan(reduced[at]);
         }
         results[column] = is_mean_  ? sum / float((down.end - down.begin) * (end - begin))
                           : has_nan ? sum

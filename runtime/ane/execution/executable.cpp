@@ -14,7 +14,6 @@
 namespace ane {
 namespace {
 
-std::atomic<Backend> forced_backend{Backend::kAutomatic};
 std::atomic<uint64_t> dispatches{0};
 
 std::vector<bridge::Weight> weights_of(const mil::Source& program) {
@@ -151,16 +150,6 @@ void place_intermediates(const Program& program, Executable& executable) {
 }
 
 }  // namespace
-
-void set_backend(Backend backend) { forced_backend = backend; }
-
-Backend current_backend() {
-  const Backend forced = forced_backend;
-  if (forced == Backend::kCpu || bridge::available()) return forced;
-  if (forced == Backend::kAutomatic) return Backend::kCpu;
-  throw Error(LIBANE_ERR_UNAVAILABLE, "the back end is forced to \"ane\", and there is none: ",
-              bridge::unavailable_reason(), "; call libane_set_backend(NULL) to use the CPU");
-}
 
 uint64_t dispatch_count() { return dispatches; }
 

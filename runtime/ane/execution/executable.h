@@ -2,17 +2,11 @@
 #pragma once
 
 #include "bridge/bridge.h"
+#include "execution/backend.h"
 #include "execution/step.h"
 #include "graph/graph.h"
 
 namespace ane {
-
-enum class Backend { kAutomatic, kAne, kCpu };
-
-void set_backend(Backend backend);
-// What a compile should use now: kAutomatic only if there is an ANE to try. Throws UNAVAILABLE if
-// the ANE is forced and there is none.
-Backend current_backend();
 
 // How many dispatches have completed in this process.
 uint64_t dispatch_count();

@@ -28,10 +28,6 @@ const Samples& any_values() {
   return values;
 }
 
-bool moves_elements(const Primitive& primitive) {
-  return primitive.is<Permutation, Slice, Broadcast, Join>();
-}
-
 bool works_by_element(const Primitive& primitive) {
   const Formula* const formula = primitive.as<Formula>();
   return formula && formula->op->kind != Kind::kColumns && primitive.inputs.size() <= 3;
@@ -70,7 +66,7 @@ Samples samples_of(const Program& program, TensorId id, const SamplesById& known
     }
   } else if (primitive.is<LengthMask>()) {
     samples = {-std::numeric_limits<float>::infinity(), 0};
-  } else if (moves_elements(primitive)) {
+  } else if (primitive.only_moves()) {
     for (const Tensor& input : primitive.inputs) samples.merge(Samples(known.at(input.id)));
   } else if (works_by_element(primitive)) {
     samples = formula_samples(program, id, known);
@@ -84,7 +80,7 @@ class MaskSource {
   MaskSource(const Program& program, TensorId mask) : program_(program) {
     order_ = depth_first(program.size(), {&mask, 1}, [&](TensorId id) {
       std::vector<TensorId> followed;
-      if (!moves_elements(program[id]) && !works_by_element(program[id])) return followed;
+      if (!program[id].only_moves() && !works_by_element(program[id])) return followed;
       for (const Tensor& input : program[id].inputs) followed.push_back(input.id);
       return followed;
     });

@@ -6,6 +6,7 @@
 
 #include "execution/buffer.h"
 #include "execution/executable.h"
+#include "execution/overlap.h"
 
 namespace ane {
 
@@ -27,7 +28,7 @@ class Runner {
     std::vector<Half*> tensors;
     Buffer arena, scratch;
     std::vector<Buffer> input_copies, output_copies;
-    Ranges written;
+    AddressRanges written;
   };
 
   void run_in(Workspace& workspace, const void* const* inputs, void* const* outputs) const;

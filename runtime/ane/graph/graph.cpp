@@ -103,8 +103,8 @@ Program Graph::lower(const constraints::Chip& chip) const {
   }
 
   const auto order = depth_first(size(), outputs_, [&](TensorId id) { return node(id).inputs; });
-  program.turns.resize(size());
-  for (size_t turn = 0; turn < order.size(); ++turn) program.turns[order[turn]] = turn;
+  program.op_places.resize(size());
+  for (size_t place = 0; place < order.size(); ++place) program.op_places[order[place]] = place;
   return program;
 }
 

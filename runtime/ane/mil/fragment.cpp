@@ -76,8 +76,7 @@ size_t Fragment::largest_operand() const {
 }
 
 bool Fragment::computes() const {
-  return !primitive_->is<Permutation, Slice, Broadcast, Join>() &&
-         statements_[result_.index].text != "identity";
+  return !primitive_->only_moves() && statements_[result_.index].text != "identity";
 }
 
 Value Fragment::input(size_t index) {
@@ -228,13 +227,13 @@ Value Fragment::reshape(Value value, const Shape& wanted) {
 
 Value Fragment::transpose(Value value, const Shape& order) {
   if (std::ranges::is_sorted(order)) return value;
-  Shape turned;
+  Shape permuted;
   for (size_t place = 0; place < order.size(); ++place) {
-    turned.push_back(dims(value)[order[place]]);
-    if (turned.back() > size_t(chip_.max_seq))
-      throw Inexpressible(cat("its MIL transposes an axis of ", turned.back(), " elements"));
+    permuted.push_back(dims(value)[order[place]]);
+    if (permuted.back() > size_t(chip_.max_seq))
+      throw Inexpressible(cat("its MIL transposes an axis of ", permuted.back(), " elements"));
   }
-  return emit("transpose", {{"x", value}, {"perm", integers(order)}}, turned);
+  return emit("transpose", {{"x", value}, {"perm", integers(order)}}, permuted);
 }
 
 Value Fragment::tile(Value value, const Shape& wanted) {

@@ -7,12 +7,6 @@ namespace {
 
 using Role = Statement::Role;
 
-constexpr std::string_view kHeader =
-    "program(1.3)\n"
-    R"([buildInfo = dict<string, string>({{"coremlc-component-MIL", "3510.2.1"}, )"
-    R"({"coremlc-version", "3505.4.1"}, {"coremltools-component-milinternal", ""}, )"
-    R"({"coremltools-version", "9.0"}})])"
-    "\n";
 constexpr std::string_view kIndent = "        ";
 
 std::string type_of(const char* element, const Shape& dims) {
@@ -82,7 +76,7 @@ Source Writer::finish() && {
   std::ranges::sort(names);
   std::string results;
   for (std::string_view name : names) results += cat(results.empty() ? "" : ", ", name);
-  program_.text = cat(kHeader, "{\n    func main<ios18>(", parameters_, ") {\n", body_,
+  program_.text = cat(bridge::kMilHeader, "{\n    func main<ios18>(", parameters_, ") {\n", body_,
                       "    } -> (", results, ");\n}\n");
   return std::move(program_);
 }

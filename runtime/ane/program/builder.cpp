@@ -39,7 +39,7 @@ Shape chosen_axes(const Term& given, const Shape& shape) {
 Shape windowed_shape(const Window& window, Shape shape) {
   for (size_t axis = 0; axis < 2; ++axis) {
     const size_t padded = shape[2 + axis] + window.before[axis] + window.after[axis];
-    const size_t reach = (window.size[axis] - 1) * window.dilation[axis] + 1;
+    const size_t reach = window.reach(axis);
     demand(reach <= padded, "its window spans ", reach, " elements of an axis that has ", padded,
            " with its padding; choose a smaller window, or more padding");
     shape[2 + axis] = (padded - reach) / window.stride[axis] + 1;

@@ -52,8 +52,7 @@ class Fuser {
     try {
       fragments_[id].emplace(program_, id, chip_);
     } catch (const mil::Inexpressible& cause) {
-      if (!primitive.is<Permutation, Slice, Broadcast, Join>())
-        return leave_to_cpu(Place::kFallback, cause.what());
+      if (!primitive.only_moves()) return leave_to_cpu(Place::kFallback, cause.what());
       leave_to_cpu(Place::kHost, "it cuts or joins a tensor that is too wide for the chip");
     }
   }

@@ -15,8 +15,9 @@ std::vector<TensorId> Program::schedule() const {
   std::vector<TensorId> order = depth_first(
       size(), ids_of(outputs), [&](TensorId id) { return ids_of(primitives[id].inputs); });
   std::erase_if(order, [&](TensorId id) { return primitives[id].is<Input, Constant>(); });
-  if (!turns.empty())
-    std::ranges::stable_sort(order, {}, [&](TensorId id) { return turns[primitives[id].origin]; });
+  if (!op_places.empty())
+    std::ranges::stable_sort(order, {},
+                             [&](TensorId id) { return op_places[primitives[id].origin]; });
   return order;
 }
 

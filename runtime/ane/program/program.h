@@ -61,6 +61,9 @@ struct Product {
 using Pair = std::array<size_t, 2>;
 struct Window {
   Pair size, stride, dilation, before, after;
+
+  // The elements from its first tap to its last.
+  size_t reach(size_t axis) const { return (size[axis] - 1) * dilation[axis] + 1; }
 };
 
 // x [N, C, H, W], weights [O, C / groups, height, width], and an optional bias [1, O, 1, 1].
@@ -110,6 +113,7 @@ struct Primitive {
   const Kind* as() const {
     return std::get_if<Kind>(&operation);
   }
+  bool only_moves() const { return is<Permutation, Slice, Broadcast, Join>(); }
   size_t bytes() const { return elements(shape) * size_of(element); }
 };
 
@@ -118,7 +122,7 @@ struct Program {
   std::vector<Primitive> primitives;
   std::vector<TensorId> inputs;
   std::vector<Tensor> outputs;
-  std::vector<size_t> turns;  // by origin: the order in which the graph's ops run
+  std::vector<size_t> op_places;  // by origin: where each of the graph's ops comes in a run
   bool fuse = true;
 
   const Primitive& operator[](TensorId id) const { return primitives[id]; }

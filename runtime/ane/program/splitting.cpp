@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "mil/fragment.h"
 #include "program/builder.h"
 
 namespace ane {
@@ -32,8 +33,8 @@ class Splitter {
   static constexpr size_t kWhole = SIZE_MAX;
 
   size_t limit(const Shape& shape, size_t axis) const {
-    const bool is_channels = shape.size() <= 4 && axis + 3 == shape.size();
-    return size_t(is_channels ? chip_.max_channels : chip_.max_seq);
+    const size_t rank = mil::device_dims(shape).size();
+    return constraints::max_extent(rank, axis + rank - shape.size(), chip_);
   }
 
   // The most of an axis of the output that one piece may make, or kWhole if it cannot be cut.
@@ -44,7 +45,7 @@ class Splitter {
       return is_channels ? kWhole : most;
     }
     if (const Window* window = window_of(whole); window && axis >= 2) {
-      const size_t reach = (window->size[axis - 2] - 1) * window->dilation[axis - 2] + 1;
+      const size_t reach = window->reach(axis - 2);
       const size_t padding = std::max(window->before[axis - 2], window->after[axis - 2]);
       if (whole.inputs[0].shape[axis] <= most || reach > most || padding >= reach) return kWhole;
       return (most - reach) / window->stride[axis - 2] + 1;
@@ -108,8 +109,7 @@ class Splitter {
     const size_t side = axis - 2, margin = window.before[side];
     // These are places in the padded input.
     const size_t first = begin * window.stride[side];
-    const size_t last = first + (size - 1) * window.stride[side] +
-                        (window.size[side] - 1) * window.dilation[side] + 1;
+    const size_t last = first + (size - 1) * window.stride[side] + window.reach(side);
     const size_t from = std::max(first, margin);
     const size_t to = std::min(last, margin + part.inputs[0].shape[axis]);
     window.before[side] = from - first;

@@ -1,3 +1,4 @@
+// A buffer that the host and the simulated device share.
 #pragma once
 
 #include "objects.h"
@@ -5,7 +6,7 @@
 namespace standin {
 
 struct Surface : Object {
-  // All ones is NaN in every float format, so a lane that nobody wrote spoils what it reaches.
+  // All ones is NaN in every float format, so what nobody wrote spoils what it reaches.
   explicit Surface(size_t size) : Object(&Class::named("IOSurface")), bytes(size, '\xff') {}
 
   std::string bytes;

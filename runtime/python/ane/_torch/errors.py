@@ -1,3 +1,5 @@
+"""The one error that names all of a model's unsupported operators, so that one try finds them."""
+
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple

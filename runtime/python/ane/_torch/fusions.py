@@ -116,9 +116,9 @@ class _Fusions:
         if masks and _is_zeros_and_ones(reduce(torch.add, (mask.value for mask in masks))):
             return None
 
-        def attend(q: Tensor, turned_k: Tensor, v: Tensor, masks: list[Tensor]) -> Tensor:
+        def attend(q: Tensor, transposed_k: Tensor, v: Tensor, masks: list[Tensor]) -> Tensor:
             mask = reduce(torch.add, masks).to(q.dtype) if masks else None
-            return F.scaled_dot_product_attention(q, turned_k.mT, v, mask, scale=scale)
+            return F.scaled_dot_product_attention(q, transposed_k.mT, v, mask, scale=scale)
 
         return replacement(node, attend, *scores.operands, v, masks)
 

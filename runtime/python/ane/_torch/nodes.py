@@ -11,7 +11,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-MAX_RANK = 5
+from opwright.generated.python.ane_abi import LIBANE_MAX_RANK
+
+MAX_RANK = LIBANE_MAX_RANK
 LARGEST_HALF = 65504.0
 _SMALLEST_HALF = 2.0**-24
 

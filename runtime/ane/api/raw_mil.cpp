@@ -1,5 +1,4 @@
-// The C entry points for the device and for raw MIL.
-
+// Programs that the caller writes in MIL, which go to the bridge as they are.
 #include <libane.h>
 
 #include <vector>
@@ -84,17 +83,6 @@ void execute(libane_mil_handle_t h, const void** in_data, const size_t* in_sizes
 
 using ane::guard;
 using ane::guard_or;
-
-int libane_available(void) { return guard_or(__func__, false, ane::bridge::available); }
-
-libane_status_t libane_device_info(libane_device_info_t* out) {
-  return guard(__func__, [&] { *ane::require(out, "out") = ane::bridge::device_info(); });
-}
-
-libane_shape_limits_t libane_get_shape_limits(void) {
-  const auto chip = guard_or(__func__, ane::constraints::kGenericChip, ane::bridge::chip);
-  return {chip.api_max_seq, chip.api_max_channels, ane::constraints::kSeqAlignment};
-}
 
 libane_mil_handle_t libane_mil_compile(const char* mil_text, const char** weight_names,
                                        const void** weight_data, const size_t* weight_sizes,
