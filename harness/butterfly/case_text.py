@@ -78,7 +78,8 @@ def _parse_value(manifest: Manifest, key: str, value: str, default: object) -> A
     except ValueError:
         raise SelectionError(f"`{key}` needs a number, not `{value}`") from None
     least, bits = _RANGES.get(key, (0, 32))
-    for number in parsed if kind is tuple else [parsed] * (kind is int):
+    integers = parsed if isinstance(parsed, tuple) else (parsed,) if kind is int else ()
+    for number in integers:
         if not least <= number < 2**bits:
             raise SelectionError(
                 f"`{key}` cannot be {number}; it runs from {least} to 2^{bits} - 1"
