@@ -16,6 +16,8 @@ from opwright.harness.workers import ONE_BLAS_THREAD, Worker, WorkerLostError
 # With slack in glibc's heap, NumPy's temporaries stop paying for fresh pages.
 _TUNING = {**ONE_BLAS_THREAD, "MALLOC_TOP_PAD_": str(64 << 20)}
 
+_Key = frozenset[tuple[str, str]]
+
 
 def usable_cores() -> int:
     affinity = getattr(os, "sched_getaffinity", None)
@@ -32,14 +34,7 @@ def run_suites(
     """Runs each library's suites, and returns the results in the order of their jobs."""
     listed = [(library, suite) for library, members in suites.items() for suite in members]
     tasks = [(library, suite, job) for library, suite in listed for job in suite.jobs]
-    environments = [suite.environment for _, suite in listed]
-
-    def turn(index: int) -> tuple[bool, int]:
-        """Suites that can share workers run one after the other."""
-        _, suite, _ = tasks[index]
-        return not suite.has_long_jobs, environments.index(suite.environment)
-
-    pending = deque((index, tasks[index]) for index in sorted(range(len(tasks)), key=turn))
+    pending = _Queues([suite for _, suite, _ in tasks])
     finished: dict[int, list[Result]] = {}
     lock = threading.Lock()
 
@@ -50,14 +45,15 @@ def run_suites(
             result, library=library, backend=suite.backend, seconds=seconds, repeat=repeat
         )
 
-    def take() -> tuple[int, tuple[str, Suite, Job]] | None:
+    def take(slot: _Slot) -> int | None:
         with lock:
-            return pending.popleft() if pending else None
+            return pending.take(slot.environment)
 
     def drain() -> None:
         slot = _Slot()
         try:
-            for index, (library, suite, job) in iter(take, None):
+            while (index := take(slot)) is not None:
+                library, suite, job = tasks[index]
                 results = [stamp(r, library, suite, s) for r, s in slot.run(suite, job)]
                 with lock:
                     finished[index] = results
@@ -81,20 +77,49 @@ def run_suites(
     return results
 
 
+class _Queues:
+    """The jobs that wait, by the environment that they need.
+
+    A worker takes about a second to start, so each keeps to its environment while that has jobs.
+    It then takes one that no worker has, and only after that joins another.
+    """
+
+    def __init__(self, suite_of_job: Sequence[Suite]) -> None:
+        self._queues: dict[_Key, deque[int]] = {}
+        for index, suite in sorted(
+            enumerate(suite_of_job), key=lambda job: not job[1].has_long_jobs
+        ):
+            self._queues.setdefault(frozenset(suite.environment.items()), deque()).append(index)
+        self._begun: set[_Key] = set()
+
+    def take(self, environment: Mapping[str, str] | None) -> int | None:
+        """The number of the next job, for a worker with that environment."""
+        own = None if environment is None else frozenset(environment.items())
+        waiting = [key for key, queue in self._queues.items() if queue]
+        if not waiting:
+            return None
+        key = min(waiting, key=lambda key: (key != own, key in self._begun))
+        self._begun.add(key)
+        return self._queues[key].popleft()
+
+    def clear(self) -> None:
+        self._queues.clear()
+
+
 class _Slot:
     """One place in the pool. It replaces its worker whenever the next job needs another."""
 
     def __init__(self) -> None:
         self._worker: Worker | None = None
-        self._environment: Mapping[str, str] = {}
+        self.environment: Mapping[str, str] | None = None
 
     def run(self, suite: Suite, job: Job) -> Iterator[tuple[Result, float]]:
         worker = self._worker
         usable = worker and worker.alive and worker.jobs_done < (suite.jobs_per_worker or math.inf)
-        if not (worker and usable and self._environment == suite.environment):
+        if not (worker and usable and self.environment == suite.environment):
             self.vacate()
             worker = self._worker = Worker({**_TUNING, **suite.environment})
-            self._environment = suite.environment
+            self.environment = suite.environment
         start = time.monotonic()
         subject = job.subject
         try:

@@ -78,11 +78,12 @@ def compile_with_nvrtc(
 ) -> str:
     """The compiler's log if it rejects the source, and otherwise nothing.
 
-    `quickly` still goes all the way to machine code, with fewer optimisations, in half the time.
+    `quickly` still goes all the way to machine code, in half the time: with fewer optimisations,
+    and without the declarations of textures and of the CUDA runtime.
     """
     version = _ffi.new("int[2]")
     _library("nvrtc").nvrtcVersion(version, version + 1)
-    options = ["--Ofast-compile=mid"] if quickly and tuple(version) >= (13, 0) else []
+    options = ["--Ofast-compile=mid", "--minimal"] if quickly and tuple(version) >= (13, 0) else []
     status, log = _compile(source, folders, [f"-arch={architecture}", *options])
     return f"NVRTC returned {status}\n{log}" if status else ""
 

@@ -28,11 +28,13 @@ add_custom_command(
   DEPENDS ${kernel_headers} cmake/embed_headers.cmake
   VERBATIM)
 
-# The longest compile. As a target of its own it does not wait for the embedded headers.
+# The longest compile. As a target of its own it does not wait for the embedded headers, and -O3
+# would lengthen it by a third and plan no sooner.
 file(GLOB planner_sources CONFIGURE_DEPENDS planner/*.cpp)
 add_library(cubutterfly_planner OBJECT ${planner_sources}
   "${OPWRIGHT_GENERATED}/cubutterfly/model_weights.cpp")
 compile_together(cubutterfly_planner planner ${planner_sources})
+target_compile_options(cubutterfly_planner PRIVATE $<$<CONFIG:Release>:-O2>)
 target_link_libraries(cubutterfly_planner PRIVATE cubutterfly_driver)
 
 # These layers have no hot loops, and optimising them further doubles their time to compile.

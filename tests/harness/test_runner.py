@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from opwright.harness.results import Outcome, Result, Subject
-from opwright.harness.runner import run_suites
+from opwright.harness.runner import _Queues, run_suites
 from opwright.harness.suites import Job, Selection, Suite
 
 SUBJECT = Subject("op", "variant", "a case")
@@ -44,6 +44,14 @@ def test_each_suite_has_its_own_environment():
     job = reporting("__import__('os').environ.get('FLAVOUR')")
     results = run(Suite("a", [job], {"FLAVOUR": "mint"}), Suite("b", [job]))
     assert [r.detail for r in results] == ["mint", "None"]
+
+
+def test_a_worker_keeps_to_its_environment_and_joins_another_last():
+    mint, plum, lime = ({"FLAVOUR": name} for name in ("mint", "plum", "lime"))
+    long = Suite("a", [], lime, has_long_jobs=True)
+    queues = _Queues([*[Suite("a", [], mint)] * 2, Suite("a", [], plum), *[long] * 3])
+    workers = [None, None, lime, mint, mint, plum, lime]
+    assert [queues.take(environment) for environment in workers] == [3, 0, 4, 1, 2, 5, None]
 
 
 def test_a_suite_can_ask_for_fresh_workers():
