@@ -222,7 +222,20 @@ class _Adjoint:
         array = self.graph.arrays[name]
         kind = "complex" if array.type == "complex" else "real"
         self._declare(GRADIENT + name, "output", kind, array.extents)
+        uses = [(self._without_y(use), terms) for use, terms in uses]
         self._choose(self._forms(self.graph.arrays[GRADIENT + name], middle, uses))
+
+    def _without_y(self, use: Use) -> Use:
+        """Where a gradient is written cannot depend on `y`. Its terms already have those tests."""
+        graph, y = self.graph, {*self.y}
+        if not y.isdisjoint(graph.ancestry(*use.subscripts)):
+            raise InexpressibleError
+        if y.isdisjoint(graph.ancestry(use.condition)):
+            return use
+        tests = [
+            each for each in graph.conjuncts(use.condition) if y.isdisjoint(graph.ancestry(each))
+        ]
+        return use._replace(condition=graph.all_of(tests))
 
     def _forms(
         self, result: Array, middle: _Middle, uses: Sequence[tuple[Use, Complex]]

@@ -163,8 +163,22 @@ class Reader:
         at = [self.integer(each, scope, under) for each in self.subscripts(array, tree)]
         if array.type == "complex":
             return Complex(*(self.graph.add("f", op, under, *at, word=name) for op in READS))
-        is_integer = array.type in FIXED_TYPES and FIXED_TYPES[array.type].bounds is not None
-        return self.graph.add("i" if is_integer else "f", "read", under, *at, word=name)
+        if array.type in FIXED_TYPES and FIXED_TYPES[array.type].bounds is not None:
+            return self._read_integer(name, at, under)
+        return self.graph.add("f", "read", under, *at, word=name)
+
+    def _read_integer(self, name: str, at: list[int], under: int) -> int:
+        """The condition's own read of that element, if it has one.
+
+        The proof of the bounds then sees that `x[p[j]] if 0 <= p[j] < n` tests its subscript.
+        """
+        graph, holding = self.graph, {*self.graph.conjuncts(under)}
+        for step in graph.ancestry(under):
+            _, op, word, arguments = graph.nodes[step]
+            is_same = (op, word, arguments[1:]) == ("read", name, tuple(at))
+            if is_same and holding.issuperset(graph.conjuncts(arguments[0])):
+                return step
+        return graph.add("i", "read", under, *at, word=name)
 
     def _callable(self) -> list[str]:
         return [*(calls.ARITIES.keys() - OPERATORS.values()), *self._functions, *REDUCTIONS]
@@ -203,8 +217,8 @@ class Reader:
             case _:
                 way_out = f"write `{name}(TERM for i in range(COUNT))`, in the key `reduce`"
                 raise FormulaError(f"this `{name}` is outside the formula language", way_out)
-        # Loops inside one another may share a name, and still need indices of their own.
-        index = graph.add("i", "index", extent, word=f"{variable}.{scope.depth}")
+        number = scope.depth
+        index = graph.add("i", "index", extent, word=f"{variable}.{number}")
         first, end = graph.constant(0), extent
         match tests:
             case [ast.Compare(low, [ast.LtE(), ast.Lt()], [ast.Name(id=tested), high])] if (
@@ -215,10 +229,18 @@ class Reader:
             case [test]:
                 way_out = f"write `if FIRST <= {variable} < END`, or move the test into the term"
                 raise FormulaError(f"a loop cannot have the test `{quote(test)}`", way_out)
-        inside = replace(scope.with_names({variable: index}), depth=scope.depth + 1)
-        value = (
-            self.value(terms, inside, under) if name == "sum" else self._real(terms, inside, under)
-        )
+        # Loops inside one another may share a name, and still need indices of their own. One that
+        # comes from a named line, as a variance's mean does, shows only once the term is read.
+        read = self.value if name == "sum" else self._real
+        while True:
+            inside = replace(scope.with_names({variable: index}), depth=scope.depth + 1)
+            value = read(terms, inside, under)
+            steps = graph.ancestry(first, end, *(value if isinstance(value, Complex) else [value]))
+            loops = [graph.nodes[step] for step in steps if graph.nodes[step].op in REDUCTIONS]
+            if all(loop.arguments[0] != index for loop in loops):
+                break
+            number += 1
+            index = graph.add("i", "index", extent, word=f"{variable}.{number}")
         if isinstance(value, Complex):
             return Complex(*(graph.add("f", name, index, first, end, part) for part in value))
         return graph.add("f", name, index, first, end, graph.number(value))

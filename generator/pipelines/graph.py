@@ -89,6 +89,14 @@ class Graph:
     def both(self, a: int, b: int) -> int:
         return b if a == self.true else self.add("i", "and", a, b)
 
+    def conjuncts(self, condition: int) -> list[int]:
+        """The tests that `and` joins in a condition."""
+        parts = {condition}
+        for step in reversed(self.ancestry(condition)):
+            if step in parts and self.nodes[step].op == "and":
+                parts = (parts - {step}) | {*self.nodes[step].arguments}
+        return sorted(parts - {self.true})
+
     def negation(self, condition: int) -> int:
         node = self.nodes[condition]
         # NaN makes both `a < b` and `b <= a` false.

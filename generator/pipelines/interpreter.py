@@ -60,6 +60,9 @@ def interpret(
 
     def scope(indices: Sequence[int], y: Any = None) -> _Scope:
         if y is not None:
+            for axis, given in zip(program.axes, y.shape[-len(lengths) :], strict=True):
+                if axis.stored in indices and (kept := shapes.extent(axis.stored)) > given:
+                    raise shapes.error(f"keeps {kept} results of an axis that has {given}")
             y = library.parts(y[(..., *(slice(shapes.extent(index)) for index in indices))])
         ranges = {index: range(shapes.extent(index)) for index in indices}
         return _Scope(shapes, library, arrays, scalars, ranges, y)

@@ -160,11 +160,14 @@ class RoundRunner {
       if constexpr (M::kFirst && (kChirped || P::kPhase.input.filtered)) {
         using End = Walk<P, false, R.read_span>;
         const End walk(tile, lane, M::template first_of<R.read_span>(place));
-        if constexpr (kChirped) walk.chirp(x);
+        // A pipeline's `between` need not be a product, so it must see the bins themselves.
+        constexpr bool kChirpsLast = End::kAccess.filtered && P::kPhase.spectrum.programmed;
+        if constexpr (kChirped && !kChirpsLast) walk.chirp(x);
         if constexpr (End::kAccess.filtered) {
           apply_filter<P, R.read_span * End::kStep, End::kLimit>(tile, algebra, lane, x,
                                                                  walk.first);
         }
+        if constexpr (kChirped && kChirpsLast) walk.chirp(x);
       }
       if constexpr (R.order == Order::kFromReversed) reverse_order(x);
       if constexpr (R.before.table != kNoTable) {

@@ -1,6 +1,7 @@
 #include "pipelines/formula_writer.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "pipeline_tables.h"
 
@@ -109,7 +110,7 @@ std::string FormulaWriter::quotient(Step step, const std::string& type) {
   std::string dividend = value(top);
   const std::string divisor = b.is_point() ? text(b.least) : value(bottom);
   // A whole group then has one quotient, and shares what follows from it.
-  if (node.op == "floordiv" && top == running_ && b.is_point()) {
+  if (node.op == "floordiv" && top == running_ && b.is_point() && b.least > 0) {
     dividend = text("(", divisor, " % ", group_, " == 0 ? ", first_, " : ", dividend, ")");
   }
   if (!is_plain) {
@@ -128,6 +129,7 @@ std::string FormulaWriter::real(Step step) {
   if (node.op == "const") {
     double number = 0;
     std::from_chars(node.word.data(), node.word.data() + node.word.size(), number);
+    if (number == 0 && std::signbit(number)) return "Number(-0.0)";  // `-0` is an integer
     return text("Number(", number, ")");
   }
   if (node.op == "value") return text("y[e].part[", node.word == "0" ? 0 : 1, "]");
