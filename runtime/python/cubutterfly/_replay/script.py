@@ -104,6 +104,9 @@ class Script:
             shape[merged:] == self._shape[merged:] and 1 < math.prod(rows) <= self._most_rows
         ):
             return None
+        # An axis of one entry broadcasts, so the function may have cropped another array to it.
+        if any(then == 1 < now for then, now in zip(self._shape[:merged], rows, strict=True)):
+            return None
 
         def allocator(source: int) -> Callable[[Any], Any]:
             own, dtype, strides = self._buffers[source]

@@ -85,6 +85,12 @@ def test_rows_that_are_transformed_cannot_vary(draw):
         assert_as_unreplayed(cb.dct, draw(rows, 8), 2, 8, 0)
 
 
+def test_an_axis_that_was_broadcast_cannot_grow(draw):
+    taps = draw(1, 2, 4)
+    warm(cb.fftconvolve, draw(2, 1, 12), taps, "same", -1)  # which takes only the first filter
+    assert_as_unreplayed(cb.fftconvolve, draw(2, 2, 12), taps, "same", -1)
+
+
 def test_other_arrays_and_modes_are_told_apart(draw):
     x = draw(8, 8)
     warm(cb.dct, x)
