@@ -3,6 +3,7 @@
 import importlib
 import sys
 from collections.abc import Iterable
+from typing import Annotated
 
 import typer
 
@@ -29,7 +30,18 @@ def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
     return app
 
 
-def _describe() -> None:
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version  # slow to import
+
+        typer.echo(f"opwright {version('opwright')}")
+        raise typer.Exit
+
+
+_VERSION = typer.Option("--version", help="Show the version.", callback=_print_version)
+
+
+def _describe(version: Annotated[bool, _VERSION] = False) -> None:
     """Generate accelerator libraries from specs, and check them against NumPy."""
 
 

@@ -20,6 +20,7 @@ from opwright.harness.butterfly import plans
 from opwright.harness.butterfly.case import Case
 from opwright.harness.butterfly.cuda import CudaError, Gpu
 from opwright.harness.butterfly.manifest import load_manifest
+from opwright.harness.simulators import ane as ane_simulator
 from opwright.harness.simulators import native
 
 _DRIVER_CURE = "install an NVIDIA driver for CUDA 12 or later"
@@ -137,9 +138,8 @@ def _libane() -> Iterator[Finding]:
 
     if ane.available():
         chip = ane.device_info()
-        yield Finding(
-            "ANE", State.FOUND, f"{chip['architecture']}, with {chip['core_count']} cores"
-        )
+        name = chip["architecture"] + " (simulated)" * ane_simulator.is_active()
+        yield Finding("ANE", State.FOUND, f"{name}, with {chip['core_count']} cores")
     else:
         ane.set_log_level(0)
         ane.set_backend("ane")  # only a refusal says why there is none

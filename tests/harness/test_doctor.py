@@ -24,7 +24,7 @@ def doctor(**environment):
 def test_with_everything():
     status, found = doctor(**gpu.environment("a100"), **ane.environment("m4"))
     assert status == 0 and all(fact.startswith("found") for fact in found.values()), found
-    assert re.search("A100.* 8.0", found["GPU"]) and "16 cores" in found["ANE"]
+    assert re.search("A100.* 8.0", found["GPU"]) and "(simulated), with 16 cores" in found["ANE"]
     assert {"CUDA driver", "NVRTC", "GPU plans", "BLAS"} < found.keys()
 
 
