@@ -6,7 +6,7 @@
 namespace cubutterfly::pipelines {
 namespace {
 
-constexpr int64_t kMostRows = int64_t{1} << 30;
+constexpr int64_t kMostRows = int64_t{1} << CUBUTTERFLY_MAX_EXTENT_BITS;
 constexpr int64_t kMostUnitPoints = 1 << 16;  // more than any block holds
 constexpr uint64_t kFar = ~uint64_t{0};
 

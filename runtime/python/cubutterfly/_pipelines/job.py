@@ -13,8 +13,9 @@ from cubutterfly._pipelines.call import Call, parse
 from cubutterfly._request import Shape, packed_strides
 from cubutterfly._types import CARRIERS
 from cubutterfly._workload import PipelineWorkload, View, leading_rows
+from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXTENT_BITS
 
-_MOST_TRANSFORMS = 1 << 30  # the library's limit
+_MOST_TRANSFORMS = 1 << CUBUTTERFLY_MAX_EXTENT_BITS
 # A workspace may grow with the batch. Above this size, a class spans an eighth of an octave.
 _SMALL_WORKSPACE, _FINE_BITS = 64 << 20, 4
 
