@@ -14,7 +14,7 @@ from opwright.harness.measurements import BenchOptions, Measurement
 from opwright.harness.python import cpu_benchmark
 from opwright.harness.results import Outcome
 
-_OPS = ("fft", "rfft", "fwht", "ntt", "dct_2", "hadamard_fp8")
+_OPS = ("fft", "rfft", "fwht", "ntt", "dct", "hadamard_quantize")
 _HOST_TARGET_US, _NEW_BATCH_TARGET_US = 15.0, 40.0
 _SPEEDUP_TARGET = 2.5
 _CALLS = 200  # few enough that the GPU's queue never fills
@@ -90,10 +90,9 @@ def _host_times(table: str, options: BenchOptions) -> Iterator[Measurement]:
             for how in ("new count", "count seen once"):
                 call = partial(_on_next, rotate, iter(batches))
                 yield row("fwht", tokens, f"{name}, {how}", call, target=_NEW_BATCH_TARGET_US)
-        if options.wants_op("dct_2"):
-            columns = real[..., None]
-            yield row("dct_2", columns, name, partial(cubutterfly.pipelines.dct_2, columns, 1024))
-        if options.wants_op("hadamard_fp8"):
+        if options.wants_op("dct"):
+            yield row("dct", real, name, partial(cubutterfly.dct, real))
+        if options.wants_op("hadamard_quantize"):
             quantize = partial(cubutterfly.hadamard_quantize, format="fp8")
             yield row("hadamard_quantize", real, name, partial(quantize, real))
             tokens = convert(torch.randn(_CALLS * _ROUNDS + 1, 128, device="cuda"))

@@ -1,6 +1,7 @@
 """The package's CPU path, beside `scipy.fft` and beside the plain NumPy loop."""
 
 import statistics
+import time
 import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -34,6 +35,7 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
         ("fft", signal, cubutterfly.fft, scipy.fft.fft, _FFT_TARGET),
         ("fft", signal.reshape(1024, -1), cubutterfly.fft2, scipy.fft.fft2, _FFT_TARGET),
         ("rfft", reals.astype(np.float64), cubutterfly.rfft, scipy.fft.rfft, _FFT_TARGET),
+        ("dct", reals, cubutterfly.dct, scipy.fft.dct, _FFT_TARGET),
         ("fwht", reals, cubutterfly.fwht, _plain_fwht, _LOOP_TARGET),
         ("ntt", words, ntt, _plain_ntt, _LOOP_TARGET),
     ]
@@ -54,7 +56,9 @@ def measure(options: BenchOptions) -> Iterator[Measurement]:
 
 def _milliseconds(*calls: Callable[[], Any]) -> list[float]:
     """The calls take turns, so that a busy machine slows them alike."""
-    rounds = [[timeit.timeit(call, number=1) for call in calls] for _ in range(9)]
+    rounds = [
+        [timeit.timeit(call, timer=time.process_time, number=1) for call in calls] for _ in range(9)
+    ]
     return [1e3 * statistics.median(times) for times in zip(*rounds, strict=True)]
 
 

@@ -51,6 +51,24 @@ def real(value: Any, name: str) -> float:
     raise TypeError(f"`{name}` must be one real number, not {value!r}")
 
 
+def flag(value: Any, name: str) -> Any:
+    """A bool, or None."""
+    if value is None or isinstance(value, bool):
+        return value
+    if not isinstance(value, (str, bytes)):  # "no" would be true
+        try:
+            return bool(value)
+        except (TypeError, ValueError, RuntimeError):
+            pass
+    raise TypeError(f"`{name}` must be True or False, not {value!r}")
+
+
+def choice(value: Any, name: str, legal: tuple[str | None, ...]) -> Any:
+    if (value is None or isinstance(value, str)) and value in legal:
+        return value
+    raise ValueError(f"invalid {name} {value!r}; use one of {legal}")
+
+
 def field(name: Any) -> FieldInfo:
     if isinstance(name, str) and name in FIELDS:
         return FIELDS[name]
@@ -68,9 +86,16 @@ def elements(value: Any, name: str, field_name: Any) -> tuple[int, ...] | None:
 
 def either(name: str, value: Any, default: Any, dim: Any) -> Any:
     """`dim`, which is PyTorch's name for `axis` and `axes`."""
-    if value is not default and value != default:
+    if value is not default and not (
+        isinstance(value, (int, np.integer, tuple)) and value == default
+    ):
         raise TypeError(f"give `{name}` or `dim`, not both")
     return dim
+
+
+def axes(value: Any, dim: Any) -> Any:
+    """For a function whose `axes` is None by default."""
+    return value if dim is None else either("axes", value, None, dim)
 
 
 def has_derivative(value: Any) -> bool:
@@ -81,21 +106,30 @@ def has_derivative(value: Any) -> bool:
     return value.requires_grad or torch.autograd.forward_ad.unpack_dual(value).tangent is not None
 
 
+def _constant(value: Any, name: str) -> Any:
+    try:
+        return value.tolist() if hasattr(value, "tolist") else value
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(
+            f"`{name}` is a constant of a plan, so it cannot be traced; give a NumPy array"
+        ) from error
+
+
 def matrices(value: Any, is_complex: bool = False) -> tuple[float, ...]:
     """The entries of one 2x2 matrix or of a list of them, in order. A complex one is two."""
     if has_derivative(value):
         raise ValueError("matrices are constants of a plan and get no derivative; detach them")
-    nested = value.tolist() if hasattr(value, "tolist") else value
+    nested = _constant(value, "matrices")
     try:
         stages = nested if hasattr(nested[0][0], "__len__") else [nested]
         entries = [m for (a, b), (c, d) in stages for m in (a, b, c, d)]
         if is_complex:
             return tuple([part for z in map(complex, entries) for part in (z.real, z.imag)])
         return tuple([float(m) for m in entries])
-    except (TypeError, ValueError, IndexError):
+    except (TypeError, ValueError, LookupError):
         kind = "numbers" if is_complex else "real"
         raise ValueError(
-            f"matrices must be {kind}, with the shape (2, 2) or (stages, 2, 2)"
+            f"matrices must be {kind}, not traced, with the shape (2, 2) or (stages, 2, 2)"
         ) from None
 
 
@@ -105,7 +139,7 @@ def hadamard_matrix(value: Any) -> str:
         return value
     if has_derivative(value):
         raise ValueError("`matrix` is a constant of a plan and gets no derivative; detach it")
-    rows = value.tolist() if hasattr(value, "tolist") else value
+    rows = _constant(value, "matrix")
     try:
         order, sign_of = len(rows), {1: "+", -1: "-"}
         is_square = all(len(row) == order for row in rows)

@@ -61,10 +61,8 @@ class PlanCache:
     def limit(self, *, entries: int | None = None, bytes: int | None = None) -> None:
         """Changes either bound, and drops what no longer fits."""
         for name, bound in (("entries", entries), ("bytes", bytes)):
-            if bound is not None:
-                _arguments.real(bound, name)
-        if min(entries or 0, bytes or 0) < 0:
-            raise ValueError("the plan cache's bounds cannot be negative")
+            if bound is not None and not _arguments.real(bound, name) >= 0:
+                raise ValueError(f"`{name}` is {bound}, and a bound cannot be negative")
         with self._lock:
             self._max_entries = self._max_entries if entries is None else entries
             self._max_bytes = self._max_bytes if bytes is None else bytes

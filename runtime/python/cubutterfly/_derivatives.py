@@ -82,6 +82,10 @@ class Derivatives:
                 request._replace(matrices=_conjugate_transposes(request)), grad, None
             )
 
+        assert request.axes is not None
+        if info.real_signal and request.axes[-1] in request.axes[:-1]:
+            return self._adjoint_in_turn(request, grad, len(request.axes) - 1)
+
         norm = OPPOSITE_NORM[request.norm] if info.normalize == "optional" else None
         adjoint = request._replace(inverse=not request.inverse, norm=norm)
         if not info.real_signal:  # a repeated axis takes its lengths in the opposite order
@@ -91,6 +95,13 @@ class Derivatives:
             return self._apply(adjoint, grad * (1 / self._copies(request, grad)), None)
         result = self._apply(adjoint, grad, None)
         return result * self._copies(request, result)
+
+    def _adjoint_in_turn(self, request: Request, grad: Any, last: int) -> Any:
+        """For a real axis that is repeated, whose mirrored bins lie between the two steps."""
+        order = [place for place in request.turns(last + 1) if place != last]
+        real, slow = request.part([last], is_last=True), request.part(order[::-1], is_last=False)
+        first, second = (real, slow) if request.inverse else (slow, real)
+        return self._adjoint(second, self._adjoint(first, grad))
 
     def _copies(self, request: Request, spectrum: Any) -> Any:
         """Every bin of a real signal but the first and the middle one has a mirror image."""

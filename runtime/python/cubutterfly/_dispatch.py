@@ -21,7 +21,11 @@ class Probe:
 def request_of(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """A transform's checked request, or a convolution's with its filter and `spectrum` flag."""
     if getattr(function, "__globals__", {}).get("transform") is not transform:
-        raise TypeError(f"{function!r} is not one of the transforms, such as cubutterfly.fft")
+        raise TypeError(
+            "`function` must be a bare transform or convolution, such as cubutterfly.fft, and not "
+            f"{getattr(function, '__name__', function)!r}. Hermitian FFTs and pipelines have "
+            "further steps"
+        )
     if options.get("out") is not None:
         raise TypeError("`out` is not an option here")
     return function(Probe(), *arguments, **options)
@@ -69,7 +73,7 @@ def transform(fields: Fields, scale: Any, a: Any, out: Any) -> Any:
 
 def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out: Any) -> Any:
     if type(a) is Probe:
-        return _checked(fields, scale), b, is_spectrum
+        return _checked(fields, scale), b, _arguments.flag(is_spectrum, "spectrum")
     if type(scale) is not float:
         scale = library_of(a).scale(scale)
     is_plain = out is None and type(scale) is float and not is_compiling()
@@ -83,6 +87,7 @@ def convolve(fields: Fields, scale: Any, a: Any, b: Any, is_spectrum: bool, out:
                 return result
 
     request, arrays = _checked(fields, scale), library_of(a)
+    is_spectrum = _arguments.flag(is_spectrum, "spectrum")
     check_same_library(arrays, b, "the filter")
     if out is not None:
         check_output(arrays, out)

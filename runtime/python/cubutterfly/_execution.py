@@ -185,7 +185,7 @@ def _bind_indirectly(
 
         return Bound(copy)
     shapes = geometry(request, tuple(x.shape), spectra is not None)
-    if job.needs_padding:
+    if job.needs_copy:
         return _after_copy(arrays, shapes.resolved(request), x, shapes.input, spectra, cache, None)
 
     first, second = split(shapes.resolved(request), job.types)
@@ -229,7 +229,8 @@ def _after_copy(
 ) -> Bound:
     """Transforms a packed copy of that shape."""
     arrays.types(request, x.dtype, spectra is not None)  # refuses a type that cannot be copied
-    dtype = arrays.dtype(arrays.dtype_name(x.dtype))  # in the machine's byte order
+    # In the machine's byte order.
+    dtype = arrays.dtype(_types.read_as(request, arrays.dtype_name(x.dtype)))
     bound = bind(arrays, request, arrays.empty(x, shape, dtype), spectra, cache, target)
     return Bound(lambda x, *rest: bound.run(arrays.resized(x, shape, dtype), *rest), bound.plans)
 

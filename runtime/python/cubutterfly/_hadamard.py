@@ -37,6 +37,7 @@ def padded_transform(x: Any, scale: Any, order: int, matrix: str) -> Any:
 
 
 def _width(x: Any) -> int:
-    """An array with no axis has the width 0, and the transform then refuses it."""
     shape = x.shape if hasattr(x, "shape") else np.shape(x)
-    return operator.index(shape[-1]) if shape else 0  # a tracer then fixes it, as a plan does
+    if not shape:
+        raise ValueError("`x` must be an array with at least one axis")
+    return operator.index(shape[-1])  # a tracer then fixes it, as a plan does

@@ -7,6 +7,7 @@ from cubutterfly._cache import PlanCache
 from cubutterfly._library import LibraryPlan
 from cubutterfly._memory import Memory
 from cubutterfly._request import Request, Shape, geometry, norm_factor, packed_strides
+from cubutterfly._types import read_as
 from cubutterfly._workload import Rows, View, Workload, describe, leading_rows
 
 # The size classes end at 2^17 points, and then each holds eight times as many.
@@ -59,15 +60,23 @@ class Job:
         # A plan cannot pad an empty axis, a last block or a bit-reversed input.
         reads_whole = request.block is not None or (request.inverse and request.order != "natural")
         reads_whole |= any(map(request.in_pairs, shapes.lengths))
-        self.needs_padding = any(
+        needs_padding = any(
             shape[axis] < (shapes.input[axis] if reads_whole else 1) for axis in shapes.axes
         )
         has_work = bool(shapes.axes) and 0 not in self.tail
-        self.is_direct = has_work and not (shapes.is_split or self.needs_padding)
+        given = arrays.dtype_name(x.dtype)
+        wide = read_as(request, given)
+        if wide != given and not arrays.has(wide):
+            raise TypeError(
+                f"this modulus needs {given} data read as {wide}, which "
+                f"{arrays.namespace.__name__} lacks; in JAX, set jax_enable_x64"
+            )
+        self.needs_copy = needs_padding or wide != given
+        self.is_direct = has_work and not (shapes.is_split or self.needs_copy)
         if not self.is_direct:
             return
         strides = packed_strides(shape) if rows.stride is None else arrays.strides(x)
-        source = View(shape, strides, arrays.dtype_name(x.dtype))
+        source = View(shape, strides, given)
         own, dtype, in_place = target or Target(None, self.types.output, False)
         result = View(shapes.output, own or packed_strides(shapes.output), dtype)
         filters = _filter_batch(request, len(shape), spectra) if convolution else None

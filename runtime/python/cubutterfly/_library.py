@@ -51,7 +51,8 @@ def _preload(name: str) -> None:
 
 def raise_for(status: int) -> NoReturn:
     cause = os.fsdecode(ffi.string(_library().cubutterflyGetLastError()))
-    raise _EXCEPTIONS.get(status, Error)(cause)
+    # It begins with the name of a C function, which the caller has never seen.
+    raise _EXCEPTIONS.get(status, Error)(re.sub(r"^cubutterfly\w+: ", "", cause))
 
 
 def _call(name: str, *arguments: Any) -> None:

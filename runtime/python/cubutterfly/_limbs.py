@@ -1,6 +1,5 @@
 """A wide field's elements, which arrays hold as a last axis of little-endian 64-bit limbs."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -30,16 +29,21 @@ def from_limbs(array: Any, field: str) -> Any:
     """The elements of any library's array as Python's integers, nested as `tolist` nests them."""
     info = _arguments.field(field)
     words = np.array(array.tolist() if hasattr(array, "tolist") else array, object)
-    words = np.asarray(np.frompyfunc(operator.index, 1, 1)(words), object)
+    words = np.asarray(np.frompyfunc(_arguments.integer, 2, 1)(words, "array"), object)
     if info.limbs == 1:
-        # A signed type holds the larger residues of a prime of its own width as negative numbers.
-        width = 2 ** (32 if info.prime < 2**32 else BITS)
-        return np.where(words < 0, words + width, words).tolist()
+        return np.asarray(np.frompyfunc(_unsigned, 2, 1)(words, info.prime), object).tolist()
     if words.size == 0:
         return words.tolist()
     _check_last_axis(field, info.limbs, words.shape)
     parts = (words[..., place] % 2**BITS << BITS * place for place in range(info.limbs))
     return np.asarray(sum(parts), object).tolist()
+
+
+def _unsigned(word: int, prime: int) -> int:
+    """An int64 holds the larger residues of a prime of 64 bits as negative numbers."""
+    if word >= 0:
+        return word
+    return word + 2**BITS if 2 ** (BITS - 1) <= word + 2**BITS < prime else word % prime
 
 
 def check(arrays: Memory, request: Request, x: Any) -> None:

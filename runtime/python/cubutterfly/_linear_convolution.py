@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import Any, Literal
 
-from cubutterfly import _arguments, _dispatch, pipelines
+from cubutterfly import _arguments, _dispatch, _operands, pipelines
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
 from cubutterfly._replay.functions import replayed
@@ -33,15 +33,16 @@ def fftconvolve(
     in2: Any,
     mode: Literal["full", "same", "valid"] = "full",
     axes: int | Sequence[int] | None = None,
+    *,
+    dim: int | Sequence[int] | None = None,
 ) -> Any:
     """The linear convolution along `axes`, or all; the others broadcast. See `scipy.signal`."""
-    arrays = library_of(in1)
-    _dispatch.check_same_library(arrays, in2, "`in2`")
-    a, b, xp = arrays.asarray(in1), arrays.asarray(in2), arrays.namespace
-    if mode not in _MODES:
-        raise ValueError(f"invalid mode {mode!r}; use one of {_MODES}")
+    arrays, axes = library_of(in1), _arguments.axes(axes, dim)
+    a = _operands.numbers(arrays, in1, "fftconvolve", "in1")
+    b = _operands.numbers(arrays, in2, "fftconvolve", "in2")
+    _arguments.choice(mode, "mode", _MODES)
     if a.ndim != b.ndim:
-        raise ValueError(f"the inputs need the same number of axes, not {a.ndim} and {b.ndim}")
+        raise ValueError(f"`in1` and `in2` need the same number of axes, not {a.ndim} and {b.ndim}")
     real, is_complex = _common_type(arrays, a, b)
     dtype = COMPLEX_OF[widened(real)] if is_complex else real
     if 0 in (*a.shape, *b.shape):
@@ -73,10 +74,11 @@ def fftconvolve(
     )
     if not along:
         return _as(arrays, a, dtype) * _as(arrays, b, dtype)
-    if len(along) > 1:
+    # The pipelines save passes over a GPU's memory, but on the CPU each of their steps is one.
+    if len(along) > 1 or arrays.is_on_cpu(a):
         batch = [a.shape[i] if i in along else n for i, n in enumerate(wanted)]
-        result = _along_several(xp.broadcast_to(a, tuple(batch)), b, along, kept, dtype)
-        return _as(arrays, result, dtype)
+        a = arrays.namespace.broadcast_to(a, tuple(batch))
+        return _as(arrays, _in_one_transform(a, b, along, kept, dtype), dtype)
     (axis,) = along
     a, b = (
         arrays.moveaxis(x, axis, -1) for x in ((a, b) if a.shape[axis] >= b.shape[axis] else (b, a))
@@ -94,9 +96,8 @@ def causal_convolve(u: Any, k: Any, pregate: Any = None, postgate: Any = None) -
     """
     arrays = library_of(u)
     given = {"u": u, "k": k, "pregate": pregate, "postgate": postgate}
-    for name, x in ((name, x) for name, x in given.items() if x is not None or name == "k"):
-        _dispatch.check_same_library(arrays, x, f"`{name}`")
-        x = given[name] = arrays.asarray(x)
+    for name, x in ((name, x) for name, x in given.items() if x is not None or "gate" not in name):
+        x = given[name] = _operands.numbers(arrays, x, "causal_convolve", name)
         if arrays.dtype_name(x.dtype) in REAL_OF:
             raise TypeError(f"`{name}` must be real; fftconvolve takes complex arrays")
         if x.ndim == 0 or x.shape[-1] == 0:
@@ -133,8 +134,8 @@ def _common_type(arrays: Arrays, a: Any, b: Any) -> tuple[str, bool]:
     """The result's real type, and whether it is complex."""
     one, other = arrays.dtype_name(a.dtype), arrays.dtype_name(b.dtype)
     real = common_precision(Request("fft"), one, other, arrays.has, arrays.default_float)
-    if real is None:
-        raise TypeError(f"cannot convolve {one} with {other}")
+    assert real is not None, "both hold numbers"
+    real = "float32" if real == "float16" and arrays.follows_scipy else real
     return real, one in REAL_OF or other in REAL_OF
 
 
@@ -144,7 +145,7 @@ def _as(arrays: Arrays, x: Any, dtype: str) -> Any:
 
 def _convolved_axes(one: Shape, other: Shape, given: Shape | None) -> Shape:
     """Without those on which either input has one point, since that is a product."""
-    axes = [axis_index(i, len(one)) for i in (range(len(one)) if given is None else given)]
+    axes = [axis_index(i, len(one), "axes") for i in (range(len(one)) if given is None else given)]
     if given == () or len(set(axes)) < len(axes):
         raise ValueError(f"`axes` needs at least one axis, and none twice, not {given}")
     for axis, (m, n) in enumerate(zip(one, other, strict=True)):
@@ -162,7 +163,7 @@ def _least_period(m: int, n: int, kept: slice) -> int:
     return max(kept.stop, m + n - 1 - kept.start)  # type: ignore[no-any-return]
 
 
-def _along_several(a: Any, b: Any, axes: Shape, kept: Sequence[slice], dtype: str) -> Any:
+def _in_one_transform(a: Any, b: Any, axes: Shape, kept: Sequence[slice], dtype: str) -> Any:
     sizes = tuple([_fast_length(_least_period(a.shape[i], b.shape[i], kept[i])) for i in axes])
     op, ends = "fft" if dtype in REAL_OF else "rfft", tuple([kept[axis].stop for axis in axes])
     request = Request(op, False, axes, sizes, precision=REAL_OF.get(dtype, dtype), kept=ends)
@@ -186,7 +187,7 @@ def _along_last(arrays: Arrays, x: Any, taps: Any, kept: slice, dtype: str) -> A
     if is_complex:
         batch = [max(m, n) for m, n in _pairs(x, taps)[:-1]]
         x = arrays.namespace.broadcast_to(x, (*batch, x.shape[-1]))
-        return _along_several(x, taps, (x.ndim - 1,), [kept] * x.ndim, dtype)
+        return _in_one_transform(x, taps, (x.ndim - 1,), [kept] * x.ndim, dtype)
     x, taps = _as(arrays, x, real), _as(arrays, taps, real)
     spectrum = pipelines.right_angle_spectrum(taps, _fast_length((period + 1) // 2))
     return pipelines.right_angle_convolve(x, spectrum, x, x, *span)

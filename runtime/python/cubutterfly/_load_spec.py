@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from functools import partial, update_wrapper
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -25,7 +26,8 @@ def load_spec(path: str | os.PathLike[str]) -> SimpleNamespace:
     from opwright.generator.pipelines import cases, files
     from opwright.generator.problems import SpecError
 
-    if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises if the name is too long
+    is_path = isinstance(path, (str, os.PathLike))
+    if not (is_path and os.path.isfile(path)):  # noqa: PTH113 - Path.is_file raises on a long name
         raise ValueError(f"load_spec takes the path of a spec file, and {str(path)!r:.200} is none")
     try:
         loaded = files.load(Path(path))
@@ -48,28 +50,56 @@ def load_spec(path: str | os.PathLike[str]) -> SimpleNamespace:
 
 
 def function_of(spec: "Pipeline", text: str) -> Callable[..., Any]:
-    parameter, defaults = inspect.Parameter, {**spec.defaults, "algorithm": None}
+    groups = (tuple(spec.inputs), tuple(spec.sizes), tuple(spec.scalars))
     names = (*spec.inputs, *spec.options)
+    return _function(spec.name, spec.summary, text, names, groups, dict(spec.defaults))
+
+
+class _Loaded(partial[Any]):
+    """A function is pickled by its name, which no module has here, so this pickles its makings.
+
+    Unlike a class of our own, a `partial` adds no Python call to a warm one.
+    """
+
+    makings: tuple[Any, ...]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _function, self.makings
+
+
+def _function(
+    name: str,
+    summary: str,
+    text: str,
+    names: tuple[str, ...],
+    groups: tuple[tuple[str, ...], ...],
+    own_defaults: dict[str, Any],
+) -> _Loaded:
+    """`groups` has the names of the inputs, of the sizes and of the scalars."""
+    parameter, defaults = inspect.Parameter, {**own_defaults, "algorithm": None}
     signature = inspect.Signature(
         [
             parameter(
-                name, parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(name, parameter.empty)
+                each, parameter.POSITIONAL_OR_KEYWORD, default=defaults.get(each, parameter.empty)
             )
-            for name in names
+            for each in names
         ]
         + [parameter("algorithm", parameter.KEYWORD_ONLY, default=None)]
     )
-    groups, every = (tuple(spec.inputs), spec.sizes, spec.scalars), {*names, "algorithm"}
+    every = {*names, "algorithm"}
 
     def function(*arguments: Any, **options: Any) -> Any:
         placed = dict(zip(names, arguments, strict=False))
         given: dict[str, Any] = defaults | placed | options
         if given.keys() != every or len(arguments) > len(names) or placed.keys() & options.keys():
             signature.bind(*arguments, **options)  # is slow, and raises Python's own error
-        inputs, sizes, scalars = (tuple([given[name] for name in group]) for group in groups)
+        inputs, sizes, scalars = (tuple([given[each] for each in group]) for group in groups)
         return _pipeline_dispatch.run(text, inputs, sizes, scalars, given["algorithm"])
 
-    function.__name__ = function.__qualname__ = spec.name
-    function.__doc__ = spec.summary
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = summary
     vars(function).update(__signature__=signature, text=text)
-    return replayed(function)
+    loaded = _Loaded(replayed(function))
+    update_wrapper(loaded, function)
+    loaded.makings = (name, summary, text, names, groups, own_defaults)
+    return loaded

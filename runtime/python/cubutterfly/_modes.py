@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from cubutterfly import _arguments, _dispatch, pipelines
+from cubutterfly import _arguments, _dispatch, _operands, pipelines
 from cubutterfly._libraries import library_of
 from cubutterfly._replay.functions import replayed
 from cubutterfly._request import Request, Shape, norm_factor
@@ -27,7 +27,8 @@ def rfftn_modes(x: Any, modes: int | Sequence[int], norm: _Norm = None) -> Any:
     end, with the odd one at the start, as `fftfreq` of the count has them.
     """
     arrays = library_of(x)
-    x, counts = arrays.asarray(x), _arguments.integers(modes, "modes") or ()
+    x = _operands.reals(arrays, x, "rfftn_modes", "x")
+    counts = _arguments.integers(modes, "modes") or ()
     lengths = _last_extents(x, counts, "modes")
     _check_modes(counts, lengths, norm)
     precision = "float32" if arrays.dtype_name(x.dtype) in SIXTEEN_BITS else None
@@ -42,7 +43,8 @@ def rfftn_modes(x: Any, modes: int | Sequence[int], norm: _Norm = None) -> Any:
 @replayed
 def irfftn_modes(z: Any, s: int | Sequence[int], norm: _Norm = None) -> Any:
     """The real signal of the shape `s` whose spectrum is zero but for the bins of `rfftn_modes`."""
-    z, lengths = library_of(z).asarray(z), _arguments.integers(s, "s") or ()
+    z = _operands.numbers(library_of(z), z, "irfftn_modes", "z")
+    lengths = _arguments.integers(s, "s") or ()
     _check_modes(_last_extents(z, lengths, "s"), lengths, norm)
     request = Request("rfft", inverse=True, sizes=lengths[-1:], norm=norm)
     for axis in range(-len(lengths), -1):

@@ -6,7 +6,7 @@ Each is a convolution of length 1, so it takes the layouts, types and tracers th
 from itertools import zip_longest
 from typing import Any
 
-from cubutterfly import _arguments, _dispatch, _limbs
+from cubutterfly import _arguments, _dispatch, _limbs, _types
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
 from cubutterfly._replay.functions import replayed
@@ -79,11 +79,12 @@ def _combine(
     if primes > 1:
         ndim = max(arrays.asarray(a).ndim, arrays.asarray(b).ndim)
         axis = _arguments.integer(modulus_axis, "modulus_axis")
-        axis = axis_index(axis, ndim) - ndim
+        axis = axis_index(axis, ndim, "modulus_axis") - ndim
         request = request._replace(modulus_axis=axis)
     a, b = arrays.adopt(request, a), arrays.adopt(request, b)
     for operand in (a, b):
         _limbs.check(arrays, request, operand)
+        _types.check_integers(request, arrays.dtype_name(operand.dtype))
     shape = _broadcast(tuple(a.shape), tuple(b.shape))
     if primes > 1:
         if shape[axis] != primes:

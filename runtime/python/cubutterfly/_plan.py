@@ -36,6 +36,8 @@ class Plan:
         request, b, is_spectrum = _dispatch.request_of(function, *arguments, **options)
         if not isinstance(algorithm, str | None):
             raise TypeError(f'`algorithm` must be an ID or "measure", not {algorithm!r}')
+        if not isinstance(tuning_cache, str | bytes | os.PathLike | None):
+            raise TypeError(f"`tuning_cache` must be a path, not {tuning_cache!r}")
         if any(map(_arguments.has_derivative, (b, request.scale))):
             raise ValueError("a plan keeps its filter's spectrum and its scale, so detach them")
         request = request._replace(scale=_arguments.real(request.scale, "scale"))

@@ -4,9 +4,8 @@ import math
 import operator
 from typing import Any
 
-from cubutterfly import _arguments, pipelines
+from cubutterfly import _arguments, _operands, pipelines
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._dispatch import check_same_library
 from cubutterfly._libraries import library_of
 from cubutterfly._replay import recording
 from cubutterfly._replay.functions import replayed
@@ -36,13 +35,14 @@ def hadamard_quantize(
     tensor_scale: For nvfp4, the factor that multiplies every scale; by default 1. It must be
         positive. A tensor, or an array of CuPy or JAX, is not read on the host to check that.
     """
-    if format not in tuple(_GROUPS):
-        raise ValueError(f"invalid format {format!r}; use one of {tuple(_GROUPS)}")
+    _arguments.choice(format, "format", tuple(_GROUPS))
     if tensor_scale is not None and format != "nvfp4":
         raise ValueError(f"only nvfp4 has a tensor_scale, and not {format}")
     arrays = library_of(x)
-    x, xp = arrays.asarray(x), arrays.namespace
+    x, xp = _operands.reals(arrays, x, "hadamard_quantize", "x"), arrays.namespace
     *lead, width = x.shape or (0,)
+    if width == 0:
+        raise ValueError(f"`x` needs points along its last axis, not {tuple(x.shape)}")
     least = _LEAST_IN_ROW if group is None else _LEAST_IN_GROUP
     block = width if block is None else _arguments.integer(block, "block")
     group = (_GROUPS[format] or width) if group is None else _arguments.integer(group, "group")
@@ -54,8 +54,8 @@ def hadamard_quantize(
     span = math.lcm(operator.index(block), operator.index(group))  # a tracer then fixes them
     cut, float32 = (width // span, span), arrays.dtype("float32")
     if signs is not None:
-        check_same_library(arrays, signs, "`signs`")
-        if tuple((signs := arrays.asarray(signs)).shape) != (width,):
+        signs = _operands.reals(arrays, signs, "hadamard_quantize", "signs")
+        if tuple(signs.shape) != (width,):
             raise ValueError(f"`signs` needs the shape ({width},), not {tuple(signs.shape)}")
     inputs = [
         xp.reshape(x, (*lead, *cut)),
@@ -75,7 +75,9 @@ def _tensor_scale(arrays: Arrays, x: Any, given: Any) -> Any:
     is_array = hasattr(given, "shape") and library_of(given) is arrays
     if is_array and math.prod(given.shape) != 1:
         raise ValueError(f"tensor_scale must be one number, not of the shape {tuple(given.shape)}")
-    given = arrays.namespace.reshape(given, ()) if is_array else given
+    if is_array:
+        given = _operands.reals(arrays, given, "hadamard_quantize", "tensor_scale")
+        given = arrays.namespace.reshape(given, ())
     if is_array and not arrays.always_staged:
         return given
     value = 1.0 if given is None else _arguments.real(given, "tensor_scale")

@@ -20,6 +20,7 @@ Fields = tuple[Any, ...]
 
 # The norm under which a transform has the factor that its inverse has under the key.
 OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
+NORMS = tuple(OPPOSITE_NORM)
 _IDENTITIES = {4: (1.0, 0.0, 0.0, 1.0), 8: (1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)}
 _ORDERS = ("natural", "bit_reversed")
 
@@ -84,10 +85,8 @@ class Request(NamedTuple):
 
     def check(self) -> None:
         """Refuses options that are wrong for any array."""
-        choices = (("norm", self.norm, tuple(OPPOSITE_NORM)), ("order", self.order, _ORDERS))
-        for name, value, legal in choices:
-            if value not in legal:
-                raise ValueError(f"invalid {name} {value!r}; use one of {legal}")
+        _arguments.choice(self.norm, "norm", NORMS)
+        _arguments.choice(self.order, "order", _ORDERS)
         if self.field is not None and _arguments.field(self.field) and self.moduli is not None:
             raise ValueError("give `field` or `modulus`, not both")
         if self.moduli == ():
@@ -123,7 +122,7 @@ class Request(NamedTuple):
             return None
         if self.modulus_axis is None:
             return min(self.axes_of(ndim), default=0) - 1
-        return axis_index(self.modulus_axis, ndim)
+        return axis_index(self.modulus_axis, ndim, "modulus_axis")
 
     def with_moduli_from_end(self, ndim: int) -> "Request":
         """The same request, whose moduli keep their axis as leading axes come and go."""
@@ -196,8 +195,8 @@ def geometry(request: Request, shape: Sequence[int], convolution: bool = False) 
     """Applies the rules of `numpy.fft`. Sizes may be PyTorch's symbolic integers."""
     axes = request.axes_of(len(shape))
     halved = request.info.real_signal and not convolution
-    if halved and (not axes or axes[-1] in axes[:-1]):
-        raise ValueError(f"a real transform needs a last axis that is not repeated, not {axes}")
+    if halved and not axes:
+        raise ValueError("a real transform needs at least one axis")
 
     if request.sizes is None:
         lengths = [shape[axis] for axis in axes]
@@ -216,7 +215,7 @@ def geometry(request: Request, shape: Sequence[int], convolution: bool = False) 
         result[axis], source[earlier] = n, m  # a repeated axis may change its length each time
     if request.added_bits:
         result[axes[0]] = lengths[0] << request.added_bits
-    if halved:
+    if halved and axes[-1] not in axes[:-1]:  # or else a complex step resizes the bins
         (source if request.inverse else result)[axes[-1]] = lengths[-1] // 2 + 1
     for axis, n in zip(axes, request.kept or (), strict=False):
         result[axis] = n
@@ -233,10 +232,10 @@ def norm_factor(request: Request, lengths: Shape) -> float:
     return 1 / points if (request.norm == "forward") != request.inverse else 1.0
 
 
-def axis_index(axis: int, ndim: int) -> int:
+def axis_index(axis: int, ndim: int, name: str | None = None) -> int:
     """Counted from the front. PyTorch's compiler cannot trace NumPy's own function."""
     if not -ndim <= axis < ndim:
-        raise AxisError(axis, ndim)
+        raise AxisError(axis, ndim, name)
     return axis % ndim
 
 

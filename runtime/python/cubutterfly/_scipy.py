@@ -2,11 +2,12 @@
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 
-from cubutterfly import _arguments, _trigonometric
+from cubutterfly import _arguments, _dispatch, _hermitian, _trigonometric
 from cubutterfly._arrays import ndarrays
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
@@ -28,27 +29,22 @@ _TRIGONOMETRIC = ("dct", "idct", "dst", "idst")
 def __ua_function__(
     method: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
-    stem = method.__name__.rstrip("2n")
+    stem, form, names = _parts(method.__name__)
     if stem not in _TRANSFORMS and stem not in _TRIGONOMETRIC:
         return NotImplemented
-    form = method.__name__.removeprefix(stem)
-    names: tuple[str, ...]
-    names = ("x", *(("s", "axes") if form else ("n", "axis")), "norm", "overwrite_x", "workers")
-    if stem in _TRIGONOMETRIC:
-        names = ("x", "type", *names[1:], "orthogonalize")
-    given = dict(zip(names, arguments, strict=False)) | dict(options)
+    given = dict(zip(names, arguments, strict=False), **options)
     x, arrays = given["x"], library_of(given["x"])
     if arrays is ndarrays.ARRAYS:
         x = np.asarray(x)
         if x.dtype.char in "gGO":
             return NotImplemented
-        x = x.astype(np.float32) if x.dtype == np.float16 else x
+        x = x.astype(np.float32) if x.dtype.char == "e" else x
     if given.get("plan") is not None:
         return NotImplemented
 
-    import scipy.fft
-
     if given.get("workers") is not None:
+        import scipy.fft
+
         with scipy.fft.set_workers(given["workers"]):  # checks it; the GPU has no use for it
             pass
     try:
@@ -57,6 +53,16 @@ def __ua_function__(
         if arrays is ndarrays.ARRAYS:
             _raise_scipys_wording(error, method, given)
         raise
+
+
+@cache
+def _parts(name: str) -> tuple[str, str, tuple[str, ...]]:
+    """A function's stem, its suffix for several axes, and its positional parameters."""
+    form = name.removeprefix(stem := name.rstrip("2n"))
+    names = (*(("s", "axes") if form else ("n", "axis")), "norm", "overwrite_x", "workers")
+    if stem in _TRIGONOMETRIC:
+        return stem, form, ("x", "type", *names, "orthogonalize")
+    return stem, form, ("x", *names)
 
 
 def _raise_scipys_wording(
@@ -87,17 +93,19 @@ def _transform(stem: str, form: str, arrays: Arrays, x: Any, given: Mapping[str,
     norm = given.get("norm")
     if stem in _TRIGONOMETRIC:
         options = (given.get("type", 2), sizes, axes, norm, given.get("orthogonalize"))
-        return _trigonometric.transform(stem, x, *options)
+        return _trigonometric.transform(stem + form, x, *options)
     op, inverse, hermitian = _TRANSFORMS[stem]
     request = Request(
         op, inverse, axes, sizes, OPPOSITE_NORM.get(norm, norm) if hermitian else norm
     )
+    if not hermitian:
+        return _dispatch.transform(request[:-1], 1.0, x, None)
     request.check()
-    x = arrays.adopt(request, x)
-    request = arrays.adjusted(request, x)
-    conjugate = arrays.conjugate
-    result = arrays.apply(request, conjugate(x) if hermitian and inverse else x, None, None)
-    return conjugate(result) if hermitian and not inverse else result
+    x = arrays.asarray(x)
+    if arrays.is_on_cpu(x) and (result := _hermitian.on_cpu(arrays, request, x)) is not None:
+        return result
+    result = _dispatch.transform(request[:-1], 1.0, arrays.conjugate(x) if inverse else x, None)
+    return result if inverse else arrays.conjugate(result)
 
 
 def _integers(value: Any, name: str) -> tuple[int, ...] | None:

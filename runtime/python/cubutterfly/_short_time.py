@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cubutterfly import _arguments, pipelines
+from cubutterfly import _arguments, _operands, pipelines
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._dispatch import check_same_library
 from cubutterfly._libraries import library_of
 from cubutterfly._replay import recording
 from cubutterfly._replay.functions import replayed
@@ -37,10 +36,12 @@ def stft(
     return_complex: bool | None = None,
 ) -> Any:
     """The spectrum of each windowed frame, as (..., bins, frames). See `torch.stft`."""
-    arrays, x, n_fft, hop = _signal(input, n_fft, hop_length)
+    arrays, (n_fft, hop) = library_of(input), _framing(n_fft, hop_length)
+    x = _operands.numbers(arrays, input, "stft", "input")
+    window = None if window is None else _operands.numbers(arrays, window, "stft", "window")
     window = _centred(arrays, window, win_length, n_fft, x)
-    if pad_mode not in _PAD_MODES:
-        raise ValueError(f"invalid pad_mode {pad_mode!r}; use one of {_PAD_MODES}")
+    _arguments.choice(pad_mode, "pad_mode", _PAD_MODES)
+    _check_flags(center, normalized, onesided, return_complex)
     is_complex = _is_complex(arrays, x) or _is_complex(arrays, window)
     if onesided and is_complex:
         raise ValueError("`onesided` needs a real signal and a real window")
@@ -74,10 +75,15 @@ def istft(
 
     As `torch.istft` does, it waits for the window, to check that every sample has some weight.
     """
-    arrays, z, n_fft, hop = _signal(input, n_fft, hop_length)
+    arrays, (n_fft, hop) = library_of(input), _framing(n_fft, hop_length)
+    z = _operands.numbers(arrays, input, "istft", "input")
+    _check_flags(center, normalized, onesided, return_complex)
     if z.ndim < 2 or not _is_complex(arrays, z) or z.shape[-1] == 0:
         given = f"{arrays.dtype_name(z.dtype)} of {tuple(z.shape)}"
         raise ValueError(f"istft needs complex spectra of (..., bins, frames), not {given}")
+    if window is not None:
+        checked = _operands.numbers if return_complex else _operands.reals
+        window = checked(arrays, window, "istft", "window")
     window = _centred(arrays, window, win_length, n_fft, z)
     bins, frames = z.shape[-2:]
     is_halved = bins != n_fft if onesided is None else onesided
@@ -103,10 +109,8 @@ def istft(
 @replayed
 def spectrogram(x: Any, n_fft: int, hop_length: int, window: Any, power: float = 2.0) -> Any:
     """`abs(stft(x, ...)) ** power` as (..., bins, frames): centred, with reflection."""
-    arrays, x, n_fft, hop = _signal(x, n_fft, hop_length)
-    window = _centred(arrays, window, _own_length(window), n_fft, x)
-    _check_length(x, n_fft, n_fft // 2, "reflect")
-    x = _as_autocast_has_it(arrays, x)
+    arrays, (n_fft, hop) = library_of(x), _framing(n_fft, hop_length)
+    x, window = _signal_and_window(arrays, "spectrogram", x, window, n_fft)
     whole = int(power) if isinstance(power, (int, float)) and power in (1, 2) else 0
     return arrays.moveaxis(pipelines.power_spectrogram(x, window, hop, whole, power), -1, -2)
 
@@ -119,11 +123,9 @@ def mel_spectrogram(
 
     `log` gives the logarithm to base 10, with a floor of 1e-10 under the power.
     """
-    arrays, x, n_fft, hop = _signal(x, n_fft, hop_length)
-    window = _centred(arrays, window, _own_length(window), n_fft, x)
-    _check_length(x, n_fft, n_fft // 2, "reflect")
-    check_same_library(arrays, filters, "`filters`")
-    filters, bins = arrays.asarray(filters), n_fft // 2 + 1
+    arrays, (n_fft, hop) = library_of(x), _framing(n_fft, hop_length)
+    x, window = _signal_and_window(arrays, "mel_spectrogram", x, window, n_fft)
+    filters, bins = _operands.reals(arrays, filters, "mel_spectrogram", "filters"), n_fft // 2 + 1
     if filters.ndim != 2 or filters.shape[0] != bins:
         raise ValueError(f"`filters` needs the shape ({bins}, bands), not {tuple(filters.shape)}")
     if arrays.is_traced or _arguments.has_derivative(filters):  # a zero has a derivative too
@@ -131,17 +133,34 @@ def mel_spectrogram(
         first, end = (recording.filled(arrays, x, filters.shape[1:], int32, n) for n in (0, bins))
     else:
         first, end = pipelines.band_limits(filters)
-    x = _as_autocast_has_it(arrays, x)
-    bands = pipelines.band_spectrogram(x, window, filters, first, end, hop, int(bool(log)))
+    is_log = int(bool(_arguments.flag(log, "log")))
+    bands = pipelines.band_spectrogram(x, window, filters, first, end, hop, is_log)
     return arrays.moveaxis(bands, -1, -2)
 
 
-def _signal(given: Any, n_fft: int, hop_length: int | None) -> tuple[Arrays, Any, int, int]:
-    arrays, n_fft = library_of(given), _arguments.integer(n_fft, "n_fft")
+def _framing(n_fft: int, hop_length: int | None) -> tuple[int, int]:
+    n_fft = _arguments.integer(n_fft, "n_fft")
     hop = n_fft // 4 if hop_length is None else _arguments.integer(hop_length, "hop_length")
     if n_fft < 1 or hop < 1:
         raise ValueError(f"n_fft and hop_length must be positive, not {n_fft} and {hop}")
-    return arrays, arrays.asarray(given), n_fft, hop
+    return n_fft, hop
+
+
+def _check_flags(*flags: Any) -> None:
+    names = ("center", "normalized", "onesided", "return_complex")
+    for value, name in zip(flags, names, strict=True):
+        _arguments.flag(value, name)
+
+
+def _signal_and_window(arrays: Arrays, function: str, x: Any, window: Any, n_fft: int) -> Any:
+    """Those of a spectrogram, whose window has its own length."""
+    x, width = _operands.reals(arrays, x, function, "x"), None
+    if window is not None:
+        window = _operands.reals(arrays, window, function, "window")
+        width = window.shape[0] if window.ndim == 1 else None
+    window = _centred(arrays, window, width, n_fft, x)
+    _check_length(x, n_fft, n_fft // 2, "reflect")
+    return _as_autocast_has_it(arrays, x), window
 
 
 def _as_autocast_has_it(arrays: Arrays, x: Any) -> Any:
@@ -154,14 +173,6 @@ def _as_autocast_has_it(arrays: Arrays, x: Any) -> Any:
 
 def _is_complex(arrays: Arrays, x: Any) -> bool:
     return arrays.dtype_name(x.dtype) in REAL_OF
-
-
-def _own_length(window: Any) -> int | None:
-    """None for what is no array of one axis, which `_centred` then refuses."""
-    if window is None:
-        return None
-    shape = window.shape if hasattr(window, "shape") else np.shape(window)
-    return shape[0] if len(shape) == 1 else None
 
 
 def _check_length(x: Any, n_fft: int, pad: int, mode: str) -> None:
@@ -179,8 +190,7 @@ def _centred(arrays: Arrays, window: Any, win_length: int | None, n_fft: int, li
         raise ValueError(f"the window's length is {width}, not 1 to n_fft = {n_fft}")
     if window is None:
         window = recording.filled(arrays, like, (width,), arrays.dtype("float32"), 1)
-    check_same_library(arrays, window, "`window`")
-    if tuple((window := arrays.asarray(window)).shape) != (width,):
+    if tuple(window.shape) != (width,):
         raise ValueError(f"the window needs the shape ({width},), not {tuple(window.shape)}")
     if width == n_fft:
         return window

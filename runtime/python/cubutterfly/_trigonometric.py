@@ -1,16 +1,17 @@
 """Cosine and sine transforms, with the arguments of `scipy.fft`."""
 
 import math
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any, Literal
 
-from cubutterfly import _arguments, pipelines
+from cubutterfly import _arguments, _operands, pipelines
 from cubutterfly._arrays.base import Arrays
+from cubutterfly._cpu import fourier
 from cubutterfly._libraries import library_of
 from cubutterfly._replay.functions import replayed
-from cubutterfly._request import OPPOSITE_NORM, Request, geometry
-from cubutterfly._types import REAL_OF
+from cubutterfly._request import NORMS, OPPOSITE_NORM, Geometry, Request, Shape, geometry
+from cubutterfly._types import COMPLEX_OF, REAL_OF, is_integer, widened
 
 __all__ = ["dct", "dctn", "dst", "dstn", "idct", "idctn", "idst", "idstn"]
 
@@ -32,9 +33,10 @@ def dct(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: int | None = None,
 ) -> Any:
     """The cosine transform of type 1 to 4. See `scipy.fft.dct`."""
-    return transform("dct", x, type, *_one_axis(n, axis), norm, orthogonalize)
+    return transform("dct", x, type, *_one_axis(n, axis, dim), norm, orthogonalize)
 
 
 @replayed
@@ -46,9 +48,10 @@ def dctn(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: _Integers = None,
 ) -> Any:
     """`dct` over any number of axes."""
-    return transform("dct", x, type, s, axes, norm, orthogonalize)
+    return transform("dctn", x, type, s, _arguments.axes(axes, dim), norm, orthogonalize)
 
 
 @replayed
@@ -60,9 +63,10 @@ def idct(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: int | None = None,
 ) -> Any:
     """The inverse of `dct` of that type."""
-    return transform("idct", x, type, *_one_axis(n, axis), norm, orthogonalize)
+    return transform("idct", x, type, *_one_axis(n, axis, dim), norm, orthogonalize)
 
 
 @replayed
@@ -74,9 +78,10 @@ def idctn(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: _Integers = None,
 ) -> Any:
     """`idct` over any number of axes."""
-    return transform("idct", x, type, s, axes, norm, orthogonalize)
+    return transform("idctn", x, type, s, _arguments.axes(axes, dim), norm, orthogonalize)
 
 
 @replayed
@@ -88,9 +93,10 @@ def dst(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: int | None = None,
 ) -> Any:
     """The sine transform of type 1 to 4. See `scipy.fft.dst`."""
-    return transform("dst", x, type, *_one_axis(n, axis), norm, orthogonalize)
+    return transform("dst", x, type, *_one_axis(n, axis, dim), norm, orthogonalize)
 
 
 @replayed
@@ -102,9 +108,10 @@ def dstn(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: _Integers = None,
 ) -> Any:
     """`dst` over any number of axes."""
-    return transform("dst", x, type, s, axes, norm, orthogonalize)
+    return transform("dstn", x, type, s, _arguments.axes(axes, dim), norm, orthogonalize)
 
 
 @replayed
@@ -116,9 +123,10 @@ def idst(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: int | None = None,
 ) -> Any:
     """The inverse of `dst` of that type."""
-    return transform("idst", x, type, *_one_axis(n, axis), norm, orthogonalize)
+    return transform("idst", x, type, *_one_axis(n, axis, dim), norm, orthogonalize)
 
 
 @replayed
@@ -130,12 +138,14 @@ def idstn(
     norm: _Norm = None,
     *,
     orthogonalize: bool | None = None,
+    dim: _Integers = None,
 ) -> Any:
     """`idst` over any number of axes."""
-    return transform("idst", x, type, s, axes, norm, orthogonalize)
+    return transform("idstn", x, type, s, _arguments.axes(axes, dim), norm, orthogonalize)
 
 
-def _one_axis(n: int | None, axis: int) -> tuple[tuple[int] | None, int]:
+def _one_axis(n: int | None, axis: int, dim: int | None) -> tuple[tuple[int] | None, int]:
+    axis = axis if dim is None else _arguments.either("axis", axis, -1, dim)
     return None if n is None else _arguments.length(n), _arguments.integer(axis, "axis")
 
 
@@ -148,35 +158,57 @@ def transform(
     norm: _Norm,
     orthogonalize: bool | None,
 ) -> Any:
-    """`name` is that of the function for one axis."""
+    """`name` is that of the function that was called."""
     if (kind := _arguments.integer(type, "type")) not in _INVERSE_TYPE:
         raise ValueError(f"invalid type {type!r}; use 1, 2, 3 or 4")
-    # An FFT has the same rules for lengths, axes and norms.
-    request = Request(
-        "fft", False, _arguments.integers(axes, "axes"), _arguments.integers(s, "s"), norm
-    )
-    request.check()
+    axes, s = _arguments.integers(axes, "axes"), _arguments.integers(s, "s")
+    norm = _arguments.choice(norm, "norm", NORMS)
+    is_orthogonal = _arguments.flag(orthogonalize, "orthogonalize")
+    is_orthogonal = norm == "ortho" if is_orthogonal is None else is_orthogonal
     arrays = library_of(x)
-    x = arrays.asarray(x)
-    shapes = geometry(request, tuple(x.shape))
-    if len(set(shapes.axes)) < len(shapes.axes):
-        raise ValueError(f"all axes must be unique, unlike {request.axes}")
-    is_sine, is_inverse = name.endswith("dst"), name.startswith("i")
-    if kind == 1 and not is_sine and 1 in shapes.lengths:
-        raise ValueError("a cosine transform of type 1 needs at least two points")
+    x = _operands.numbers(arrays, x, name, "x")
+    if (given := arrays.dtype_name(x.dtype)) == "float16" and arrays.follows_scipy:
+        x, given = arrays.cast(x, arrays.dtype("float32")), "float32"
+    call = (name, kind, s, axes, tuple(x.shape))
+    if arrays.is_on_cpu(x) and not arrays.needs_gradient(x):
+        real = arrays.default_float if is_integer(given) else REAL_OF.get(given, given)
+        if run := _in_pocketfft(call, norm, is_orthogonal, real):
+            dtype = arrays.dtype(COMPLEX_OF[widened(real)] if given in REAL_OF else real)
+            return arrays.from_numpy(run(arrays.to_numpy(x)), x, dtype)
 
+    shapes, is_sine, is_inverse = _geometry(*call), "dst" in name, name.startswith("i")
     shift = 0 if kind > 1 else 1 if is_sine else -1
     period = math.prod([2 * (n + shift) for n in shapes.lengths])
     divided = OPPOSITE_NORM[norm] if is_inverse else norm
     scale = period**-0.5 if norm == "ortho" else 1 / period if divided == "forward" else 1.0
-    is_orthogonal = norm == "ortho" if orthogonalize is None else orthogonalize
     steps = dict(zip(shapes.axes, shapes.lengths, strict=True))
     options = (_INVERSE_TYPE[kind] if is_inverse else kind, is_sine, steps, scale)
     edge = math.sqrt(2) if is_orthogonal else 1.0
-    if arrays.dtype_name(x.dtype) not in REAL_OF:
+    if given not in REAL_OF:
         return _of_reals(arrays, x, *options, edge)
     real, imaginary = (_of_reals(arrays, part, *options, edge) for part in (x.real, x.imag))
     return arrays.complex(real, imaginary)
+
+
+def _geometry(name: str, kind: int, s: Shape | None, axes: Shape | None, shape: Shape) -> Geometry:
+    """An FFT has the same rules for lengths and axes."""
+    shapes = geometry(Request("fft", False, axes, s), shape)
+    if len(set(shapes.axes)) < len(shapes.axes):
+        raise ValueError(f"all axes must be unique, unlike {axes}")
+    if kind == 1 and "dct" in name and 1 in shapes.lengths:
+        raise ValueError("a cosine transform of type 1 needs at least two points")
+    return shapes
+
+
+@lru_cache(maxsize=256)
+def _in_pocketfft(
+    call: tuple[Any, ...], norm: _Norm, is_orthogonal: bool, real: str
+) -> Callable[[Any], Any] | None:
+    """`call` has the arguments of `_geometry`. None if there is nothing to transform."""
+    (name, kind, *_, shape), shapes = call, _geometry(*call)
+    if not shapes.axes or 0 in shape:
+        return None
+    return fourier.trigonometric(name.removesuffix("n"), kind, shapes, norm, is_orthogonal, real)
 
 
 def _of_reals(

@@ -43,8 +43,7 @@ def types(request: Request, given: str, has: Has, default: str, convolution: boo
     """The narrowest types that hold `given`. Where floats are needed, integers become `default`."""
     if request.info.ring in ("real", "complex"):
         return _float_types(request, given, has, default, convolution)
-    if not is_integer(given):
-        raise TypeError(f"{request.op} takes integers, not {given}")
+    check_integers(request, given)
     if request.limbs > 1:  # the types of the limbs
         return Types("uint64", request.precision or given)
     widths = [bits(name) for name in request.info.storage]
@@ -59,6 +58,25 @@ def types(request: Request, given: str, has: Has, default: str, convolution: boo
             "narrow the input, or add a wider type to the op's `storage`"
         )
     return Types(f"uint{min(width for width in widths if width >= needed)}", output)
+
+
+def check_integers(request: Request, given: str) -> None:
+    if not is_integer(given):
+        name = request.op if request.added_bits is None else "lde"
+        name = f"modular_{request.elementwise}" if request.elementwise else name
+        raise TypeError(f"{name} takes integers, not {given}")
+
+
+def read_as(request: Request, given: str) -> str:
+    """The type in which a kernel reads each integer as its value.
+
+    Kernels take a negative word as unsigned if the prime fills it. That is for results to be read
+    again, and only int64 ones can be negative: the narrower types are widened for such a prime.
+    """
+    is_narrow = given in ("int8", "int16", "int32")
+    if is_narrow and any(prime.bit_length() == bits(given) for prime in request.primes):
+        return f"int{2 * bits(given)}"
+    return given
 
 
 def _float_types(request: Request, given: str, has: Has, default: str, convolution: bool) -> Types:

@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from numpy.lib.array_utils import normalize_axis_index
 from torch import Tensor
 
 from cubutterfly import _arguments, _checks, _dispatch, _hadamard_matrices
 from cubutterfly._cpu.residues import forward_root
-from cubutterfly._request import Request, geometry
+from cubutterfly._request import Request, axis_index, geometry
 from cubutterfly._torch import op
 from cubutterfly._torch.frontend import ARRAYS
 from cubutterfly._types import is_integer, widened
@@ -36,8 +35,10 @@ def transform(
     exchanges, and may be split unevenly. One long row takes three exchanges of equal shards.
     """
     request, b, _ = _dispatch.request_of(function, *arguments, **options)
-    axes = request.axes_of(shard.ndim)
-    sharded = normalize_axis_index(sharded_axis, shard.ndim, "sharded_axis")
+    if not isinstance(shard, Tensor):
+        raise TypeError(f"`shard` must be a PyTorch tensor, not {type(shard).__name__}")
+    axes, along = request.axes_of(shard.ndim), _arguments.integer(sharded_axis, "sharded_axis")
+    sharded = axis_index(along, shard.ndim, "sharded_axis")
     if sharded not in axes or dist.get_world_size(group) == 1:
         result: Tensor = function(shard, *arguments, **options)
         return result

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from cubutterfly import _arguments, _driver, _execution
+from cubutterfly import _arguments, _availability, _driver, _execution
 from cubutterfly._cache import PlanCache, plan_cache
 from cubutterfly._launch import Bound
 from cubutterfly._memory import Memory
@@ -19,6 +19,7 @@ Guard = Callable[..., bool]
 
 class Arrays(Memory):
     can_replay = False  # whether launches read the arrays in place, and there is a `strided`
+    follows_scipy = False  # whether SciPy's functions make float32 of float16, as in SciPy
 
     @abstractmethod
     def signature(self, x: Any) -> Hashable:
@@ -94,6 +95,10 @@ class Arrays(Memory):
 
     def needs_gradient(self, x: Any) -> bool:
         return False
+
+    def is_on_cpu(self, x: Any) -> bool:
+        """Whether the CPU will transform it now, with no tracer looking on."""
+        return self.device(x) is None and not _availability.may_be_available()
 
     def strided(self, base: Any, shape: Shape, strides: Shape, offset: int) -> Any:
         """A view of a new, packed array. The strides and the offset count elements."""

@@ -13,6 +13,7 @@ from opwright.generator.pipelines.rounding import load_small_floats
 
 class NdArrays(Arrays):
     default_float = "float64"
+    follows_scipy = True
 
     def strides(self, x: Any) -> Shape:
         size = x.itemsize

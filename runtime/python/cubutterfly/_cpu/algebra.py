@@ -1,6 +1,7 @@
 """What the CPU does differently for each kind of number."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,10 @@ class Algebra(ABC):
     @abstractmethod
     def transform(self, x: Array, inverse: bool, norm: str | None) -> Array:
         """It may overwrite what `load` has copied."""
+
+    def whole(self) -> Callable[[Array], Array] | None:
+        """If there is one, what takes the input straight to a packed result that needs no scale."""
+        return None
 
     def multiply(self, x: Array, spectra: Array) -> Array:
         x *= spectra

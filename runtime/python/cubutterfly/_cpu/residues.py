@@ -155,10 +155,10 @@ def _reduced(x: Array, prime: int) -> Array:
         return x.astype(np.uint64) % modulus
     rest = np.abs(x.astype(np.int64)).view(np.uint64) % modulus
     residues = np.where((x < 0) & (rest != 0), modulus - rest, rest)
-    if prime.bit_length() != 8 * x.itemsize:
+    if prime < 2**63 or x.itemsize < 8:
         return residues
-    # A signed word can hold this prime's larger residues only as negative numbers.
-    unsigned = x.view(f"u{x.itemsize}")
+    # An int64 can hold this prime's larger residues only as negative numbers.
+    unsigned = x.view(np.uint64)
     return np.where(unsigned < modulus, unsigned, residues)
 
 

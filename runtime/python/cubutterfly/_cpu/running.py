@@ -30,8 +30,11 @@ def algebra_of(request: Request, job: Job, convolves: bool) -> Algebra:
 
 def bind(arrays: Memory, request: Request, job: Job, shape: Shape, convolves: bool) -> Bound:
     algebra, kept = algebra_of(request, job, convolves), tuple(map(slice, shape))
+    whole = None if convolves else algebra.whole()
 
     def run(x: Any, spectra: Any, scale: float, out: Any = None) -> Any:
+        if whole and scale == 1 and out is None:
+            return arrays.from_numpy(whole(arrays.to_numpy(x)), x, job.dtype)
         with np.errstate(all="ignore"):  # a GPU does not warn of an overflow either
             y = algebra.load(arrays.to_numpy(x))
             if spectra is None:

@@ -64,6 +64,14 @@ class JaxArrays(Differentiable):
     def device(self, x: Any) -> None:
         return None
 
+    def is_on_cpu(self, x: Any) -> bool:
+        if isinstance(x, jax.core.Tracer):
+            return False
+        return [each.platform for each in x.devices()] == ["cpu"] and super().is_on_cpu(x)
+
+    def to_numpy(self, x: Any) -> Any:
+        return np.asarray(x)
+
     def is_packed(self, x: Any) -> bool:
         return True
 

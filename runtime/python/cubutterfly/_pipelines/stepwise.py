@@ -13,7 +13,7 @@ from cubutterfly._types import COMPLEX_OF, REAL_OF
 from opwright.generated.python.cubutterfly_operators import OPERATORS
 from opwright.generator.pipelines.interpreter import interpret
 from opwright.generator.pipelines.program import FIXED_TYPES, Array
-from opwright.generator.pipelines.rounding import rounded
+from opwright.generator.pipelines.rounding import load_small_floats, rounded
 
 
 class Stepwise:
@@ -37,6 +37,8 @@ class Stepwise:
         return getattr(scipy.special, name)
 
     def cast(self, values: Any, dtype: str) -> Any:
+        if dtype not in np.sctypeDict:
+            load_small_floats()
         return self.xp.asarray(values).astype(dtype, copy=False)
 
     def view(self, values: Any, dtype: str) -> Any:

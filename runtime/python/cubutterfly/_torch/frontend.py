@@ -123,6 +123,9 @@ class TorchArrays(Tensors):
     def needs_gradient(self, x: Any) -> bool:
         return bool(x.requires_grad)
 
+    def is_on_cpu(self, x: Any) -> bool:
+        return x.is_cpu and hooks.is_direct(x) and super().is_on_cpu(x)
+
 
 def _can_write(x: Any, spectra: Any, out: Any) -> bool:
     needs_gradient = any(each is not None and each.requires_grad for each in (x, spectra, out))

@@ -11,10 +11,13 @@ import torch
 
 import cubutterfly
 from cubutterfly import _availability
-from cubutterfly._cpu import running
 from opwright.harness.simulators import gpu
 
 HAS_GPU = torch.cuda.is_available() and "CUBUTTERFLY_DRIVER_LIBRARY" not in os.environ
+CPU_ENTRIES = (
+    *("_cpu.running.bind", "_pipelines.running._on_cpu"),
+    *("_hermitian._in_pocketfft", "_trigonometric._in_pocketfft"),
+)
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 
 
@@ -27,10 +30,8 @@ def device(request, monkeypatch):
         yield "cpu"
         cubutterfly.plan_cache.clear()
         return
-    monkeypatch.setattr(running, "bind", lambda *_: pytest.fail("this ran on the CPU"))
-    monkeypatch.setattr(
-        "cubutterfly._pipelines.running._on_cpu", lambda *_: pytest.fail("this ran on the CPU")
-    )
+    for name in CPU_ENTRIES:
+        monkeypatch.setattr(f"cubutterfly.{name}", lambda *_: pytest.fail("this ran on the CPU"))
     for name, value in {} if HAS_GPU else gpu.environment().items():
         monkeypatch.setenv(name, value)
     yield "cuda" if HAS_GPU else "cpu"

@@ -1,7 +1,10 @@
 """The FFT functions against `numpy.fft`."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+import torch
 
 import cubutterfly
 
@@ -150,3 +153,15 @@ ROWS = np.ones((2, 16), np.complex64)
 def test_bad_arguments_are_named(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+@pytest.mark.without_gpu
+@pytest.mark.parametrize("name", ["rfftn", "irfftn"])
+@pytest.mark.parametrize(
+    ("s", "axes"), [(None, (1, 1)), ((3, 8), (1, 1)), ((7, 2, 3, 5), (1, 0, 1, 1))]
+)
+def test_a_real_axis_may_be_repeated(random, assert_close, name, s, axes):
+    x = random(3, 6, dtype=np.float64 if name == "rfftn" else np.complex128)
+    ours = partial(getattr(cubutterfly, name), s=s, axes=axes, norm="ortho")
+    assert_close(ours(x), getattr(np.fft, name)(x, s, axes, "ortho"))
+    assert torch.autograd.gradcheck(partial(ours, scale=2.0), torch.tensor(x, requires_grad=True))

@@ -29,6 +29,8 @@ def test_numpys_own_tests_pass():
 def test_the_version_is_the_projects():
     project = tomllib.loads((paths.SOURCE / "pyproject.toml").read_text())["project"]
     assert cubutterfly.__version__ == project["version"]
+    command = [sys.executable, "-m", "opwright", "--version"]
+    assert subprocess.check_output(command, text=True) == f"opwright {project['version']}\n"
 
 
 @pytest.mark.parametrize("name", ["fftshift", "ifftshift"])
@@ -106,11 +108,43 @@ ROWS = np.ones((2, 8), np.float32)
         (lambda: cubutterfly.pipelines.dct_2(ROWS, 2, algorithm="measure"), ValueError, "an ID"),
         (lambda: cubutterfly.dct(torch.eye(2).to_sparse()), TypeError, "make it dense"),
         (lambda: cubutterfly.spectrogram(ROWS, 4, 2, 4), ValueError, "window needs the shape"),
-        (lambda: cubutterfly.hadamard_transform(np.float32(1)), ValueError, "axis -1"),
+        (lambda: cubutterfly.hadamard_transform(np.float32(1)), ValueError, "`x` must be an"),
         (lambda: cubutterfly.to_limbs([1.5], "bn254"), TypeError, "`integers`"),
         (lambda: cubutterfly.plan_cache.limit(bytes="1G"), TypeError, "`bytes`"),
+        (lambda: cubutterfly.plan_cache.limit(entries="a"), TypeError, "`entries`"),
+        (lambda: cubutterfly.plan_cache.limit(entries=-1), ValueError, "`entries`"),
+        (lambda: cubutterfly.distributed.transform(cubutterfly.fft2, ROWS), TypeError, "`shard`"),
+        (
+            lambda: cubutterfly.distributed.transform(cubutterfly.hfft2, ROWS),
+            TypeError,
+            "bare.*hfft2",
+        ),
+        (lambda: cubutterfly.Plan(cubutterfly.fft, ROWS, tuning_cache=1), TypeError, "`tuning_"),
+        (lambda: cubutterfly.fftshift(ROWS, axes=4), ValueError, "axes: axis 4"),
+        (lambda: cubutterfly.fftfreq(4, "a"), TypeError, "`d`"),
+        (lambda: cubutterfly.rfftfreq(4, 0), ValueError, "`d`"),
+        (lambda: cubutterfly.fftfreq(0), ValueError, "`n`"),
+        (lambda: cubutterfly.next_fast_len(1.5), TypeError, "`target`"),
+        (lambda: cubutterfly.from_limbs([1.5], "babybear"), TypeError, "`array`"),
+        (lambda: cubutterfly.fft(ROWS, norm=ROWS), ValueError, "invalid norm"),
+        (lambda: cubutterfly.fft_convolve(ROWS, ROWS, spectrum="no"), TypeError, "`spectrum`"),
+        (lambda: cubutterfly.stft(ROWS, 4, center=ROWS), TypeError, "`center`"),
+        (lambda: cubutterfly.structured_2x2(ROWS, {}), ValueError, "matrices must be"),
+        (lambda: cubutterfly.dctn(ROWS.astype(object)), TypeError, "^dctn .*`x`, not object"),
+        (lambda: cubutterfly.spectrogram(1j * ROWS, 4, 2, None), TypeError, "^spectrogram .*`x`"),
+        (lambda: cubutterfly.hadamard_quantize(1j * ROWS, "fp8"), TypeError, "^hadamard_quantize"),
+        (lambda: cubutterfly.causal_convolve(None, ROWS), TypeError, "^causal_convolve .*`u`"),
+        (lambda: cubutterfly.modular_add([1], [1.5]), TypeError, "^modular_add takes integers"),
     ],
 )
 def test_errors_name_the_python_argument(call, error, cause):
     with pytest.raises(error, match=cause):
         call()
+
+
+def test_traced_matrices_are_named():
+    jax = pytest.importorskip("jax")
+    with pytest.raises(TypeError, match="`matrices` is a constant"):
+        jax.jit(cubutterfly.structured_2x2)(ROWS, np.eye(2))
+    with pytest.raises(TypeError, match="`matrix` is a constant"):
+        jax.jit(cubutterfly.hadamard)(ROWS, matrix=np.eye(4))

@@ -1,10 +1,13 @@
 """Pipelines that a user writes, and loads while a program runs."""
 
+import inspect
+import pickle
 import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 import cubutterfly
 from cubutterfly._load_spec import function_of
@@ -151,3 +154,16 @@ def test_the_manuals_c_example_gives_every_size():
     name = re.search(r'SetPipeline\(descriptor, "(\w+)"', DOC.read_text())[1]
     (spec,) = [spec for spec, _ in files.load_built_in() if spec.name == name]
     assert re.findall(r'SetPipelineSize\(descriptor, "(\w+)"', DOC.read_text()) == list(spec.sizes)
+
+
+@pytest.mark.without_gpu
+def test_a_function_is_pickled_without_its_file_and_compiles(changed):
+    (function,) = vars(cubutterfly.load_spec(path := changed())).values()
+    stored = pickle.dumps(function)
+    path.unlink()
+    copy = pickle.loads(stored)
+    assert (copy.__name__, copy.text) == (function.__name__, function.text)
+    assert inspect.signature(copy) == inspect.signature(function)
+    given = torch.randn(40), torch.ones(8), 4
+    compiled = torch.compile(lambda *given: copy(*given), fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(*given), function(*given))

@@ -109,3 +109,30 @@ def test_irfft_ignores_the_imaginary_part_of_bin_0(n, random, assert_close):
     spectrum = random(n // 2 + 1)
     spectrum[0] = 1 + 1e7j
     assert_close(cubutterfly.irfft(spectrum, n), np.fft.irfft(spectrum.astype(complex), n))
+
+
+@pytest.mark.parametrize(
+    ("dtype", "prime", "value"),
+    [("int8", 193, -100), ("int16", 40961, -30000), ("int32", 4293918721, -(2**21))],
+)
+def test_a_narrow_type_means_its_value_though_the_prime_fills_it(
+    path, mutable_library, dtype, prime, value
+):
+    x, one = (mutable_library.array(np.array(each, dtype)) for each in ([value, 0], [1, 0]))
+    rest = value % prime
+    calls = [
+        (lambda: cubutterfly.ntt(x, modulus=prime), [rest, rest]),
+        (lambda: cubutterfly.ntt_convolve(one, x, modulus=prime), [rest, 0]),
+        (lambda: cubutterfly.modular_add(x, x, modulus=prime), [2 * value % prime, 0]),
+    ]
+    for call, expected in calls * 3:  # a repeated call takes a shortcut
+        result = mutable_library.numpy(call())
+        assert result.tolist() == expected
+        assert result.dtype == (np.int64 if dtype == "int32" else np.int32)
+
+
+@pytest.mark.without_gpu
+def test_from_limbs_takes_a_word_as_unsigned_only_for_a_prime_of_64_bits():
+    assert cubutterfly.from_limbs(np.int32([-1, 5]), "ml_dsa") == [ML_DSA - 1, 5]
+    words = np.int64([-1, -(2**63)])
+    assert cubutterfly.from_limbs(words, "goldilocks") == [GOLDILOCKS - 1, 2**63]

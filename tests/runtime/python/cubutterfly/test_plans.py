@@ -77,7 +77,7 @@ def test_a_plan_can_measure_or_name_its_algorithm(random, tmp_path):
     assert (named(x) == measured(x)).all()
     with pytest.raises(ValueError, match="no-such-algorithm"):
         cubutterfly.Plan(cubutterfly.fft, x, algorithm="no-such-algorithm")
-    with pytest.raises(TypeError, match="not one of the transforms"):
+    with pytest.raises(TypeError, match="must be a bare transform"):
         cubutterfly.Plan(np.fft.fft, x)
 
 
@@ -150,3 +150,8 @@ def test_errors_name_what_is_wrong(path, random, assert_close):
     plan = cubutterfly.Plan(cubutterfly.fft, x, algorithm="tile-8k-r40")
     with pytest.raises(ValueError, match=r"takes complex64 of the shape \(2, 4\) with the strides"):
         plan(x[:1])
+
+
+def test_an_error_of_the_library_does_not_name_a_c_function():
+    with pytest.raises(ValueError, match=r"^(?!cubutterfly[A-Z]).*unheard_of"):
+        cubutterfly.Plan(cubutterfly.fft, np.ones(8), algorithm="unheard_of")

@@ -307,10 +307,10 @@ def check_exact_xor_convolution(draw):
 
 
 def residues(x, prime):
-    """A negative word stands for its unsigned value only where the prime needs every bit."""
-    values, width = exact(x), 8 * x.itemsize
-    unsigned = values % 2**width
-    return np.where((prime.bit_length() == width) & (unsigned < prime), unsigned, values) % prime
+    """A negative word stands for its unsigned value only in int64, if the prime needs every bit."""
+    values = exact(x)
+    unsigned, fills = values % 2**64, x.dtype == np.int64 and prime.bit_length() == 64
+    return np.where(fills & (unsigned < prime), unsigned, values) % prime
 
 
 def ntt_matrix(draw, negacyclic, n, prime, inverse):

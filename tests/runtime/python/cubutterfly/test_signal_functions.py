@@ -9,14 +9,24 @@ import scipy.signal
 import torch
 
 import cubutterfly
+from cubutterfly._arrays.base import Arrays
 
 NORMS = (None, "ortho", "forward")
 TYPES = (1, 2, 3, 4)
 
 
+@pytest.fixture(params=["pocketfft", "pipelines"])
+def route(request, monkeypatch):
+    """Runs a test of the CPU as it is, and again through the pipelines that a GPU would take."""
+    if request.param == "pipelines":
+        monkeypatch.setattr(Arrays, "is_on_cpu", lambda *_: False)
+    else:
+        monkeypatch.setattr("cubutterfly._pipelines.running._on_cpu", None)
+
+
 @pytest.mark.without_gpu
 @pytest.mark.parametrize("name", ["dct", "idct", "dst", "idst"])
-def test_every_type_norm_and_parity(random, assert_close, name):
+def test_every_type_norm_and_parity(route, random, assert_close, name):
     x = random(2, 7, 3, dtype=np.float64)
     for kind, norm, n, is_orthogonal in itertools.product(
         TYPES, NORMS, (2, 5, 8), (None, True, False)
@@ -43,7 +53,7 @@ def test_several_axes_and_single_points(path, random, assert_close, name, shape,
 
 
 @pytest.mark.without_gpu
-def test_a_complex_signal_and_the_known_answer(library, random, assert_close):
+def test_a_complex_signal_and_the_known_answer(route, library, random, assert_close):
     x = random(4, 6)
     assert_close(library.numpy(cubutterfly.dctn(library.array(x))), scipy.fft.dctn(x))
     found = library.numpy(cubutterfly.dct(library.array([1, 2, 3, 4])))
@@ -64,7 +74,7 @@ def test_a_complex_signal_and_the_known_answer(library, random, assert_close):
         ((3, 1), (1, 4), None),
     ],
 )
-def test_fftconvolve_is_scipys(random, assert_close, mode, one, other, axes):
+def test_fftconvolve_is_scipys(route, random, assert_close, mode, one, other, axes):
     for dtypes in ((np.float64, np.float64), (np.int8, np.complex64)):
         a, b = random(*one, dtype=dtypes[0]), random(*other, dtype=dtypes[1])
         found = cubutterfly.fftconvolve(a, b, mode, axes)
@@ -180,21 +190,21 @@ def test_a_compiled_program_takes_new_shapes():
 
 @pytest.mark.without_gpu
 @pytest.mark.parametrize("shapes", [(50, 5), (5, 50), (5000, 5), (1, 1), ((9, 9), (3, 3))])
-def test_integers_that_float16_cannot_hold_convolve_with_it(shapes):
+def test_integers_that_float16_cannot_hold_convolve_with_it(route, shapes):
     counts, taps = torch.tensor(np.full(shapes[0], 100_000)), np.full(shapes[1], 1e-3, np.float16)
     expected = scipy.signal.fftconvolve(counts.numpy(), taps.astype(np.float64))
     result = cubutterfly.fftconvolve(counts, torch.tensor(taps))
     assert result.dtype == torch.float16
     np.testing.assert_allclose(result, expected, rtol=1e-3)
-    assert cubutterfly.fftconvolve(taps, taps).dtype == np.float16
+    assert cubutterfly.fftconvolve(torch.tensor(taps), torch.tensor(taps)).dtype == torch.float16
 
 
 @pytest.mark.without_gpu
 @pytest.mark.parametrize("kind", TYPES)
-def test_float16_does_not_underflow_between_axes(kind):
+def test_float16_does_not_underflow_between_axes(route, kind):
     x = np.full((32, 32, 32), 2e-4, np.float16)
     expected = scipy.fft.dctn(x.astype(np.float64), kind, norm="forward")
-    result = cubutterfly.dctn(x, kind, norm="forward")
+    result = cubutterfly.dctn(torch.tensor(x), kind, norm="forward").numpy()
     assert result.dtype == np.float16
     np.testing.assert_allclose(result, expected, rtol=1e-3, atol=2**-24)
 
@@ -212,3 +222,44 @@ def test_integer_tensors_follow_the_default_type():
                 assert [result.dtype for result in results] == [dtype] * 5
     finally:
         torch.set_default_dtype(before)
+
+
+def test_numpys_float16_gives_float32_as_in_scipy(path, assert_close):
+    x = np.full(16, 10_000, np.float16)
+    for found, expected in (
+        (cubutterfly.dct(x), scipy.fft.dct(x)),
+        (cubutterfly.fftconvolve(x, x), scipy.signal.fftconvolve(x, x)),
+    ):
+        assert found.dtype == expected.dtype == np.float32
+        assert_close(found, expected)
+
+
+@pytest.mark.without_gpu
+@pytest.mark.parametrize("dtype", ["bool", "int32", "float16", "float32", "complex64"])
+def test_pocketfft_gives_the_types_and_values_of_the_pipelines(library, monkeypatch, random, dtype):
+    x = library.array(random(5, 6, dtype=dtype)).T
+
+    def results():
+        found = cubutterfly.idstn(x, 3, (4, 7), norm="ortho", orthogonalize=False)
+        return [
+            *map(library.numpy, (found, cubutterfly.fftconvolve(x[:2], x), cubutterfly.hfft(x)))
+        ]
+
+    direct = results()
+    monkeypatch.setattr(Arrays, "is_on_cpu", lambda *_: False)
+    for found, expected in zip(direct, results(), strict=True):
+        assert found.dtype == expected.dtype
+        bound = 8 * np.finfo(found.dtype).eps * np.abs(expected).max()
+        np.testing.assert_allclose(found, expected, rtol=0, atol=bound)
+
+
+@pytest.mark.without_gpu
+def test_dim_stands_for_the_axes_of_a_whole_job(random):
+    x = random(4, 6)
+    for name in ("dct", "idct", "dst", "idst"):
+        for form, word in ((name, "axis"), (name + "n", "axes")):
+            function = getattr(cubutterfly, form)
+            assert (function(x, dim=0) == function(x, **{word: 0})).all()
+            with pytest.raises(TypeError, match=f"`{word}` or `dim`"):
+                function(x, dim=0, **{word: 1})
+    assert cubutterfly.fftconvolve(x, x, dim=0).shape == (7, 6)

@@ -172,7 +172,7 @@ WORDS, REALS = np.ones((2, 8), np.uint32), np.ones((2, 16), np.float32)
     [
         (lambda: cubutterfly.ntt(REALS), TypeError, "integers"),
         (lambda: cubutterfly.ntt(WORDS, modulus=15), ValueError, "15 is not an odd prime"),
-        (lambda: cubutterfly.ntt(WORDS, modulus=2**64 + 13), ValueError, r"2\^64"),
+        (lambda: cubutterfly.ntt(WORDS, modulus=2**64 + 13), ValueError, "takes up to 64"),
         (lambda: cubutterfly.ntt(WORDS, modulus=PRIME, root=2), ValueError, "order exactly 8"),
         (lambda: cubutterfly.ntt(WORDS, modulus=[PRIME] * 3), ValueError, "axis of 3 rows"),
         (lambda: cubutterfly.ntt(WORDS, order="reversed"), ValueError, "bit_reversed"),

@@ -25,8 +25,30 @@ assert not {"torch", "jax"} & sys.modules.keys()
 """
 
 
-def warnings_of(variables):
-    command = [sys.executable, "-W", "always::RuntimeWarning", "-c", SCRIPT]
+# Each call is the first to need one of the types that NumPy has only from ml_dtypes.
+NARROW_TYPES = """
+import os, sys, torch, cubutterfly
+x = torch.ones(32).bfloat16()
+calls = [
+    (lambda: cubutterfly.dct(x), torch.bfloat16, 64),
+    (lambda: cubutterfly.dct(x.requires_grad_()), torch.bfloat16, 64),
+    (lambda: cubutterfly.causal_convolve(x, x), torch.bfloat16, 1),
+    (lambda: cubutterfly.hadamard_quantize(x.float(), "fp8")[0], torch.float8_e4m3fn, 448),
+    (lambda: cubutterfly.hadamard_quantize(x.float(), "mxfp4")[1], torch.float8_e8m0fnu, 1),
+]
+import scipy.fft, cubutterfly._torch.pipelines
+assert "ml_dtypes" not in sys.modules
+for call, dtype, first in calls:
+    if os.fork() == 0:
+        result = call()
+        assert (result.dtype, result.float()[0].item()) == (dtype, first), result
+        os._exit(0)
+    assert os.wait()[1] == 0
+"""
+
+
+def warnings_of(variables, script=SCRIPT):
+    command = [sys.executable, "-W", "always::RuntimeWarning", "-c", script]
     ran = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr
     return ran.stderr
@@ -34,6 +56,10 @@ def warnings_of(variables):
 
 def test_a_machine_without_a_gpu_is_silent():
     assert warnings_of(gpu.environment(gpu.NO_DEVICE)) == ""
+
+
+def test_narrow_floats_need_no_earlier_import():
+    assert warnings_of(gpu.environment(gpu.NO_DEVICE), NARROW_TYPES) == ""
 
 
 def test_a_gpu_that_cannot_be_used_is_named_once(tmp_path):
