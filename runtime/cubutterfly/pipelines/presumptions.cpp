@@ -1,6 +1,8 @@
 // Most rows lie well inside their arrays, where a reflection changes nothing and a test of the
 // bounds holds. A load has a second form for those, whose subscripts are plain sums.
 
+#include <algorithm>
+
 #include "pipelines/formula_writer.h"
 
 namespace cubutterfly::pipelines {
@@ -15,6 +17,9 @@ void FormulaWriter::presume_inside(const std::vector<Step>& results) {
         !(is_test || node.op == "abs") || binding_.range(step).is_point()) {
       continue;
     }
+    // A gradient's load may have loops, whose indices a row's test does not know.
+    if (!std::ranges::all_of(node.indices, [&](Step index) { return names_.contains(index); }))
+      continue;
     if (!line_of(node.arguments.front()) || !line_of(node.arguments.back())) continue;
     const auto holds_at = [&](int64_t position) {
       Box point;

@@ -49,6 +49,14 @@ def test_the_gradient_of_an_input_that_is_read_under_a_test_of_the_result(path, 
     np.testing.assert_allclose(slopes.grad.cpu(), expected, atol=1e-12)
 
 
+def test_the_gradient_of_sums_of_neighbouring_bins(path, device, random):
+    x = torch.zeros(16, dtype=torch.float64, device=device, requires_grad=True)
+    given = random(16, dtype=np.float64)
+    OPS["smoothed"](x).backward(torch.tensor(given, device=device))
+    expected = hadamard(16) @ np.convolve(given, np.ones(17))[8:-8]
+    np.testing.assert_allclose(x.grad.cpu(), expected, atol=1e-12)
+
+
 def test_more_results_than_there_are_cannot_be_kept(path):
     with pytest.raises(ValueError, match=r"keeps 4 results of an axis that has 1|gives only 1"):
         OPS["leaky"](np.ones(1, np.float32), np.ones(4, np.float32))
