@@ -28,7 +28,7 @@ def _transform(
     x, is_plain = arrays.asarray(a), out is None and type(scale) is float and scale == 1
     if is_plain and arrays.is_on_cpu(x):
         request, *_ = real(_dispatch.Probe(), n, axis, norm, dim=dim)
-        if (result := on_cpu(arrays, request, x)) is not None:
+        if (result := _on_cpu(arrays, request, x)) is not None:
             return result
     if is_inverse:
         return real(arrays.conjugate(x), n, axis, norm, out, scale=scale, dim=dim)
@@ -39,7 +39,7 @@ def _transform(
     return out
 
 
-def on_cpu(arrays: Arrays, request: Request, x: Any) -> Any:
+def _on_cpu(arrays: Arrays, request: Request, x: Any) -> Any:
     """A real FFT with its spectrum conjugated, or None unless pocketfft does all of that."""
     run = _in_pocketfft(request, tuple(x.shape), arrays.dtype_name(x.dtype))
     if run is None or arrays.needs_gradient(x):

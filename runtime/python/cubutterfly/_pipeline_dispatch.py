@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from cubutterfly import _arguments
-from cubutterfly._arrays.base import Arrays
+from cubutterfly._arrays.base import Arrays, Guard, guard_each
 from cubutterfly._cache import NO_SHORTCUT, plan_cache
 from cubutterfly._dispatch import check_same_library
 from cubutterfly._launch import Bound
@@ -69,24 +69,17 @@ def run(
         if plan_cache._is_repeat(key := (text, sizes, algorithm, inputs[0].shape)):
             with arrays.beside(inputs[0]):
                 bound = bind(arrays, text, inputs, sizes, algorithm)
-            _remember(key, [*map(arrays.guard, inputs)], bound)
+            _remember(key, guard_each([*map(arrays.guard, inputs)]), bound)
         else:
             _remember_any_rows(arrays, text, inputs, sizes, algorithm)
     return results[0] if len(results) == 1 else tuple(results)
 
 
-def _pass(guards: Sequence[Callable[[Any], bool]], inputs: Sequence[Any]) -> bool:
-    for place, is_alike in enumerate(guards):  # noqa: SIM110 - a generator would be slower
-        if not is_alike(inputs[place]):
-            return False
-    return True
-
-
-def _remember(key: Hashable, guards: Sequence[Callable[[Any], bool]], bound: Bound) -> None:
+def _remember(key: Hashable, are_alike: Guard, bound: Bound) -> None:
     run = bound.run
 
     def shortcut(inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
-        return run(inputs, scalars) if _pass(guards, inputs) else None
+        return run(inputs, scalars) if are_alike(inputs) else None
 
     plan_cache._add_shortcut(key, shortcut, bound.plans)
 
@@ -108,20 +101,17 @@ def _remember_any_rows(
         job.call.program.with_role("input")[0].extents
     ):
         return
-    merged, entry, guards = (
-        len(rows),
-        like.shape[len(rows) :],
-        [is_alike, *map(arrays.guard, others)],
-    )
+    merged, entry = len(rows), like.shape[len(rows) :]
+    are_alike = guard_each([is_alike, *map(arrays.guard, others)])
 
     def shortcut(inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
         shape = tuple(inputs[0].shape)  # PyTorch's own kind is slow to slice
         if shape[merged:] != entry or math.prod(rows := shape[:merged]) < 2:
             return None
-        if not _pass(guards, inputs) or not (bound := running.on_gpu(arrays, job, rows)):
+        if not are_alike(inputs) or not (bound := running.on_gpu(arrays, job, rows)):
             return None
         if plan_cache._is_repeat(own := (text, sizes, algorithm, shape)):
-            _remember(own, guards, bound)
+            _remember(own, are_alike, bound)
         return bound.run(inputs, scalars)
 
     plan_cache._add_shortcut(key, shortcut, ())

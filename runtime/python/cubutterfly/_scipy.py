@@ -9,28 +9,26 @@ import numpy as np
 
 from cubutterfly import _arguments, _dispatch, _hermitian, _trigonometric
 from cubutterfly._arrays import ndarrays
-from cubutterfly._arrays.base import Arrays
 from cubutterfly._libraries import library_of
-from cubutterfly._request import OPPOSITE_NORM, Request
+from cubutterfly._request import Request
 
-# By the stem of SciPy's name: the operator, whether it is the inverse, and whether the signal is
-# the Hermitian side, which conjugates the spectrum and swaps the normalisation.
+# By the stem of SciPy's name: the operator, and whether it is the inverse.
 _TRANSFORMS = {
-    "fft": ("fft", False, False),
-    "ifft": ("fft", True, False),
-    "rfft": ("rfft", False, False),
-    "irfft": ("rfft", True, False),
-    "hfft": ("rfft", True, True),
-    "ihfft": ("rfft", False, True),
+    "fft": ("fft", False),
+    "ifft": ("fft", True),
+    "rfft": ("rfft", False),
+    "irfft": ("rfft", True),
 }
+_HERMITIAN = {"hfft": _hermitian.hfftn, "ihfft": _hermitian.ihfftn}
 _TRIGONOMETRIC = ("dct", "idct", "dst", "idst")
+_SERVED = {*_TRANSFORMS, *_HERMITIAN, *_TRIGONOMETRIC}
 
 
 def __ua_function__(
     method: Callable[..., Any], arguments: Sequence[Any], options: Mapping[str, Any]
 ) -> Any:
     stem, form, names = _parts(method.__name__)
-    if stem not in _TRANSFORMS and stem not in _TRIGONOMETRIC:
+    if stem not in _SERVED:
         return NotImplemented
     given = dict(zip(names, arguments, strict=False), **options)
     x, arrays = given["x"], library_of(given["x"])
@@ -48,7 +46,7 @@ def __ua_function__(
         with scipy.fft.set_workers(given["workers"]):  # checks it; the GPU has no use for it
             pass
     try:
-        return _transform(stem, form, arrays, x, given)
+        return _transform(stem, form, x, given)
     except (TypeError, ValueError) as error:
         if arrays is ndarrays.ARRAYS:
             _raise_scipys_wording(error, method, given)
@@ -79,7 +77,7 @@ def _raise_scipys_wording(
             raise theirs from None
 
 
-def _transform(stem: str, form: str, arrays: Arrays, x: Any, given: Mapping[str, Any]) -> Any:
+def _transform(stem: str, form: str, x: Any, given: Mapping[str, Any]) -> Any:
     if form:
         axes = _integers(given.get("axes", (-2, -1) if form == "2" else None), "axes")
         sizes = _integers(given.get("s"), "shape")
@@ -94,18 +92,10 @@ def _transform(stem: str, form: str, arrays: Arrays, x: Any, given: Mapping[str,
     if stem in _TRIGONOMETRIC:
         options = (given.get("type", 2), sizes, axes, norm, given.get("orthogonalize"))
         return _trigonometric.transform(stem + form, x, *options)
-    op, inverse, hermitian = _TRANSFORMS[stem]
-    request = Request(
-        op, inverse, axes, sizes, OPPOSITE_NORM.get(norm, norm) if hermitian else norm
-    )
-    if not hermitian:
-        return _dispatch.transform(request[:-1], 1.0, x, None)
-    request.check()
-    x = arrays.asarray(x)
-    if arrays.is_on_cpu(x) and (result := _hermitian.on_cpu(arrays, request, x)) is not None:
-        return result
-    result = _dispatch.transform(request[:-1], 1.0, arrays.conjugate(x) if inverse else x, None)
-    return result if inverse else arrays.conjugate(result)
+    if stem in _HERMITIAN:
+        return _HERMITIAN[stem](x, sizes, axes, norm)
+    request = Request(*_TRANSFORMS[stem], axes, sizes, norm)
+    return _dispatch.transform(request[:-1], 1.0, x, None)
 
 
 def _integers(value: Any, name: str) -> tuple[int, ...] | None:

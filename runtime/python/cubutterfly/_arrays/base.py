@@ -17,6 +17,18 @@ from cubutterfly._types import COMPLEX_OF, widened
 Guard = Callable[..., bool]
 
 
+def guard_each(guards: Sequence[Guard]) -> Guard:
+    """Tells whether each of a sequence of arrays passes its own guard."""
+
+    def are_alike(given: Sequence[Any]) -> bool:
+        for is_alike, x in zip(guards, given):  # noqa: B905, SIM110 - either would be slower
+            if not is_alike(x):
+                return False
+        return True
+
+    return are_alike
+
+
 class Arrays(Memory):
     can_replay = False  # whether launches read the arrays in place, and there is a `strided`
     follows_scipy = False  # whether SciPy's functions make float32 of float16, as in SciPy
@@ -84,14 +96,7 @@ class Arrays(Memory):
         guards = [*map(self.guard, likes)]
         if any_rows:
             guards[0] = self.guard_any_shape(likes[0]) or guards[0]
-
-        def are_alike(given: Sequence[Any]) -> bool:
-            for is_alike, x in zip(guards, given):  # noqa: B905, SIM110 - either would be slower
-                if not is_alike(x):
-                    return False
-            return True
-
-        return are_alike
+        return guard_each(guards)
 
     def needs_gradient(self, x: Any) -> bool:
         return False
