@@ -29,7 +29,7 @@ add_custom_command(
   VERBATIM)
 
 # The longest compile. As a target of its own it does not wait for the embedded headers, and -O3
-# would lengthen it by a third and plan no sooner.
+# would lengthen it by a third and save a plan about 0.1 ms.
 file(GLOB planner_sources CONFIGURE_DEPENDS planner/*.cpp)
 add_library(cubutterfly_planner OBJECT ${planner_sources}
   "${OPWRIGHT_GENERATED}/cubutterfly/model_weights.cpp")
