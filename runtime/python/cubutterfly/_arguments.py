@@ -4,11 +4,11 @@ An array must never stand for a number in a request: it could change while its p
 """
 
 import operator
-import sys
 from typing import Any
 
 import numpy as np
 
+from cubutterfly._imported import imported
 from cubutterfly._words import numbers_of
 from opwright.generated.python.cubutterfly_fields import FIELDS, FieldInfo
 
@@ -100,7 +100,7 @@ def axes(value: Any, dim: Any) -> Any:
 
 def has_derivative(value: Any) -> bool:
     """Whether it is a tensor that needs a gradient, or carries a tangent."""
-    torch = sys.modules.get("torch")
+    torch = imported.torch
     if torch is None or not isinstance(value, torch.Tensor):
         return False
     return value.requires_grad or torch.autograd.forward_ad.unpack_dual(value).tangent is not None

@@ -1,12 +1,12 @@
 """Where every generated function goes."""
 
-import sys
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from cubutterfly import _arguments, _convolution, _execution
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._cache import NO_SHORTCUT, PlanCache, plan_cache
+from cubutterfly._imported import imported
 from cubutterfly._libraries import is_compiling, library_of
 from cubutterfly._request import Fields, Request
 from opwright.generated.python import cubutterfly_functions
@@ -35,7 +35,7 @@ def transform(fields: Fields, scale: Any, a: Any, out: Any) -> Any:
     if type(scale) is not float and type(a) is not Probe:
         scale = library_of(a).scale(scale)
     # Each call of a Python function shows in the time of a warm call, so the look-up is inline.
-    torch = sys.modules.get("torch")
+    torch = imported.torch
     is_plain = type(scale) is float and not (torch and torch.compiler.is_dynamo_compiling())
     if is_plain:
         try:

@@ -1,6 +1,5 @@
 """Finds the library of an array. A library is imported only once one of its arrays is seen."""
 
-import sys
 from functools import cache
 from typing import Any
 
@@ -9,33 +8,34 @@ import numpy as np
 from cubutterfly._arrays import ndarrays
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._arrays.dlpack_arrays import DLPackArrays
+from cubutterfly._imported import imported
 
 _known: dict[type, Arrays] = {}
 _of_namespace = cache(DLPackArrays)
 
 
 def is_compiling() -> bool:
-    torch = sys.modules.get("torch")
+    torch = imported.torch
     return torch is not None and torch.compiler.is_dynamo_compiling()
 
 
 def library_of(x: Any) -> Arrays:
-    torch = sys.modules.get("torch")
+    torch = imported.torch
     if torch is not None and torch.compiler.is_dynamo_compiling():
         return _discover(x)  # the compiler would guard on the changing contents of `_known`
     return _known.get(type(x)) or _known.setdefault(type(x), _discover(x))
 
 
 def _discover(x: Any) -> Arrays:
-    if "torch" in sys.modules and isinstance(x, sys.modules["torch"].Tensor):
+    if imported.torch and isinstance(x, imported.torch.Tensor):
         from cubutterfly._torch import frontend
 
         return frontend.ARRAYS
-    if "cupy" in sys.modules and isinstance(x, sys.modules["cupy"].ndarray):
+    if imported.cupy and isinstance(x, imported.cupy.ndarray):
         from cubutterfly._arrays import cupy_arrays
 
         return cupy_arrays.ARRAYS
-    if "jax" in sys.modules and isinstance(x, sys.modules["jax"].Array):
+    if imported.jax and isinstance(x, imported.jax.Array):
         from cubutterfly._jax import frontend as jax_frontend
 
         return jax_frontend.ARRAYS

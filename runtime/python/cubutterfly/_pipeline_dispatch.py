@@ -1,7 +1,6 @@
 """Where every pipeline's function goes."""
 
 import math
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ from cubutterfly import _arguments
 from cubutterfly._arrays.base import Arrays, Guard, guard_each
 from cubutterfly._cache import NO_SHORTCUT, plan_cache
 from cubutterfly._dispatch import check_same_library
+from cubutterfly._imported import imported
 from cubutterfly._launch import Bound
 from cubutterfly._libraries import is_compiling, library_of
 from cubutterfly._pipelines import running
@@ -58,7 +58,7 @@ def run(
         from cubutterfly._jax import pipelines as in_jax
 
         results = in_jax.run(text, inputs, sizes, scalars, algorithm)
-    elif arrays.namespace is sys.modules.get("torch"):
+    elif arrays.namespace is imported.torch:
         from cubutterfly._torch import pipelines as in_torch
 
         results, bind = in_torch.run(text, inputs, sizes, scalars, algorithm), in_torch.bind

@@ -2,7 +2,6 @@
 
 from __future__ import annotations  # or each new closure would work its annotations out
 
-import sys
 from collections.abc import Callable, Hashable, Sequence
 from functools import lru_cache, partial, wraps
 from operator import itemgetter
@@ -12,6 +11,7 @@ import numpy as np
 
 from cubutterfly._arrays.base import Arrays, Guard
 from cubutterfly._cache import NO_SHORTCUT, plan_cache
+from cubutterfly._imported import imported
 from cubutterfly._launch import Bound, is_staged, this_thread
 from cubutterfly._libraries import library_of
 from cubutterfly._replay.recording import Recording
@@ -75,7 +75,7 @@ def replayed(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, 
 
     def replaying(*arguments: Any, **keywords: Any) -> Any:
         # Each call of a Python function shows in the time of a warm call, so the look-up is inline.
-        torch = sys.modules.get("torch")
+        torch = imported.torch
         if (torch and torch.compiler.is_dynamo_compiling()) or this_thread.listener:
             return function(*arguments, **keywords)
         values = (*arguments, *keywords.values()) if keywords else arguments

@@ -91,6 +91,24 @@ assert torch.compile(step, fullgraph=True, backend="eager")(x).equal(step(x))
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+def test_the_compiler_never_walks_through_the_imported_modules(device, monkeypatch):
+    """PyTorch 2.11 fails at that if a module is imported meanwhile."""
+    from torch._dynamo.variables.builder import VariableBuilder
+
+    seen, build = [], VariableBuilder.__call__
+    monkeypatch.setattr(VariableBuilder, "__call__", lambda *a: seen.append(a[1]) or build(*a))
+
+    def step(x, taps):
+        return model(x, taps), cubutterfly.dct(x), cubutterfly.spectrogram(x, 2, 1, taps)
+
+    torch.compiler.reset()
+    inputs = leaves([(3, 4), (2,)], REAL, device)
+    compiled = torch.compile(step, fullgraph=True, backend="eager")
+    torch.testing.assert_close(compiled(*inputs), step(*inputs))
+    assert any(value is torch for value in seen)
+    assert not any(value is sys.modules for value in seen)
+
+
 def test_vmap_meta_tensors_and_tracing_see_the_op(device):
     x = torch.randn(4, 3, dtype=COMPLEX, device=device)
     torch.testing.assert_close(torch.vmap(cubutterfly.fft, in_dims=1)(x), torch.fft.fft(x.T))
