@@ -5,7 +5,7 @@ import json
 import math
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, NoReturn
 
@@ -15,7 +15,7 @@ import numpy as np
 from cubutterfly import _execution
 from cubutterfly._arrays import ndarrays
 from cubutterfly._cache import plan_cache
-from cubutterfly._jax import xla
+from cubutterfly._jax import shutdown, xla
 from cubutterfly._jax.xla import ffi
 from cubutterfly._job import Target
 from cubutterfly._memory import Memory
@@ -151,10 +151,5 @@ for (_target, _platform), _handle in _HANDLERS.items():
     _capsule = jax.ffi.pycapsule(int(ffi.cast("uintptr_t", _handle)))
     jax.ffi.register_ffi_target(_target, _capsule, platform=_platform)
 
-
-@atexit.register
-def _finish() -> None:
-    """A handler that XLA calls once Python has shut down would end the process."""
-    for array in jax.live_arrays():
-        with suppress(RuntimeError):
-            array.block_until_ready()
+# JAX registered its own clean-up earlier, so that runs after this.
+atexit.register(shutdown.finish_queued_work)

@@ -109,15 +109,37 @@ def test_a_plan_and_more_axes_than_it_has_work_under_jit(array, random):
         np.testing.assert_allclose(call(array(x)), np.fft.fftn(x), atol=1e-12)
 
 
-@pytest.mark.without_gpu
-def test_a_program_may_end_with_transforms_still_queued():
-    script = """
-import cubutterfly, jax
+QUEUEING = """
+import atexit, jax, numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+jax.config.update("jax_num_cpu_devices", 3)
+finished = []
+atexit.register(lambda: print(len(finished)))  # runs after the package's own
+
+import cubutterfly, cubutterfly._cpu.running as running, time
 cubutterfly._availability.may_be_available = lambda: False
-x = jax.numpy.ones((1024, 1024), device=jax.devices("cpu")[0])
-y = jax.jit(lambda x: cubutterfly.fwht(x @ x @ x @ x @ x))(x)
+bind = running.bind
+running.bind = lambda *given: (time.sleep(0.5), finished.append(1), bind(*given))[-1]
+cpus = jax.devices("cpu")
+pair = NamedSharding(Mesh(cpus[1:], "pair"), PartitionSpec())
+slow = jax.jit(lambda x: cubutterfly.fwht(x @ x))
+ones = np.ones((256, 256), np.float32)
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.without_gpu
+@pytest.mark.parametrize(
+    ("last_line", "launches"),
+    [
+        ("kept = slow(jax.device_put(ones, cpus[0]))", 1),
+        ("slow(jax.device_put(ones, cpus[1]))", 1),
+        ("slow(jax.device_put(ones, pair))", 2),
+    ],
+    ids=["kept", "dropped", "dropped on two devices"],
+)
+def test_a_program_may_end_with_transforms_still_queued(last_line, launches):
+    command = [sys.executable, "-c", QUEUEING + last_line]
+    assert subprocess.check_output(command, text=True, timeout=100) == f"{launches}\n"
 
 
 def test_a_pipelines_transpose_can_be_transposed(library_named, random):
