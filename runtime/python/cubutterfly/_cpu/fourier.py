@@ -72,7 +72,13 @@ def pocketfft(
     given = given if kind is None else (kind, *given)
     options = {} if kind is None else {"orthogonalize": is_orthogonal}
 
+    has_many_axes = len(axes) > 1
+
     def run(x: Array) -> Array:
+        # SciPy 1.18 orders the axes by their strides, even those of length 1, and the order changes
+        # the rounding. This gives C's strides, and copies only an array that is not packed.
+        if has_many_axes:
+            x = x.ravel().reshape(x.shape)
         with scipy.fft.set_backend("scipy", only=True):  # this package may be SciPy's back end
             return np.ascontiguousarray(function(x, *given, **options))
 

@@ -26,6 +26,15 @@ def test_numpys_own_tests_pass():
     assert ran.returncode == 0, ran.stdout
 
 
+@pytest.mark.parametrize("name", ["fftn", "ifftn", "rfftn", "irfftn", "hfftn", "dctn"])
+def test_the_order_in_memory_does_not_change_the_rounding(name, random):
+    function = getattr(cubutterfly, name)
+    x = random(8, 1, 7, 13, dtype=float if name == "rfftn" else complex)
+    with_odd_stride = np.moveaxis(x.reshape(8, 7, 13, 1), -1, 1)
+    for same in (np.asfortranarray(x), np.repeat(x, 2, -1)[..., ::2], with_odd_stride):
+        np.testing.assert_array_equal(function(same), function(x))
+
+
 def test_the_version_is_the_projects():
     project = tomllib.loads((paths.SOURCE / "pyproject.toml").read_text())["project"]
     assert cubutterfly.__version__ == project["version"]
