@@ -111,7 +111,7 @@ clean:
 # Most modules of the dependencies are never imported, so compiling them to bytecode is left until
 # then. That goes for pip too, which the system's pip installs in a fraction of ensurepip's time.
 INSTALL := install --quiet --no-compile
-FIRST_PACKAGES := 'cmake>=3.24' ninja 'scikit-build-core>=0.10'
+FIRST_PACKAGES := 'cmake>=3.24' ninja 'scikit-build-core>=1.0'
 
 .venv/installed-cmake:
 	$(SYSTEM_PYTHON) -m venv --without-pip .venv

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from opwright import __version__
 from opwright.generator.problems import SpecError
 from opwright.harness.suites import SelectionError
 
@@ -32,9 +33,7 @@ def make_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def _print_version(is_asked: bool) -> None:
     if is_asked:
-        from importlib.metadata import version  # slow to import
-
-        typer.echo(f"opwright {version('opwright')}")
+        typer.echo(f"opwright {__version__}")
         raise typer.Exit
 
 

@@ -36,6 +36,7 @@ from cubutterfly._quantize import hadamard_quantize
 from cubutterfly._scipy import __ua_function__ as __ua_function__
 from cubutterfly._short_time import *  # noqa: F403
 from cubutterfly._trigonometric import *  # noqa: F403
+from opwright import __version__ as __version__
 from opwright.generated.python import cubutterfly_functions as _functions
 from opwright.generated.python import cubutterfly_pipelines as _pipeline_functions
 from opwright.generated.python.cubutterfly_functions import *  # noqa: F403
@@ -54,7 +55,6 @@ __all__ += _hermitian.__all__
 __all__ += _modular.__all__
 __all__ += ["from_limbs", "lde", "to_limbs"]
 __ua_domain__ = "numpy.scipy.fft"
-__version__ = "0.1.0"
 
 
 def accelerate() -> AbstractContextManager[Any]:

@@ -6,6 +6,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 
 from opwright import paths
 
+__version__ = "0.1.0"
+
 
 class _HomeFinder:
     """Takes `opwright.generated` from the home.

@@ -36,10 +36,11 @@ def test_the_order_in_memory_does_not_change_the_rounding(name, random):
 
 
 def test_the_version_is_the_projects():
-    project = tomllib.loads((paths.SOURCE / "pyproject.toml").read_text())["project"]
-    assert cubutterfly.__version__ == project["version"]
+    settings = tomllib.loads((paths.SOURCE / "pyproject.toml").read_text())
+    home = paths.SOURCE / settings["tool"]["dynamic-metadata"][0]["input"]
+    assert f'__version__ = "{cubutterfly.__version__}"' in home.read_text()
     command = [sys.executable, "-m", "opwright", "--version"]
-    assert subprocess.check_output(command, text=True) == f"opwright {project['version']}\n"
+    assert subprocess.check_output(command, text=True) == f"opwright {cubutterfly.__version__}\n"
 
 
 @pytest.mark.parametrize("name", ["fftshift", "ifftshift"])
