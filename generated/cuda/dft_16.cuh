@@ -105,24 +105,31 @@ struct Codelet<16> {
   }
 
   // The same of x[j] w^j, in 208 instructions. w[level] is w^(2^level).
-  template <class Real>
-  static DEVICE void run(Complex<Real> (&x)[16], const Complex<Real>* w) {
+  // A scale goes into x[0], and into the twiddles that join other values to it.
+  template <class Real, class Scale>
+  static DEVICE void run(Complex<Real> (&x)[16], const Complex<Real>* w, Scale scale) {
+    x[0] = scale * x[0];
+    const auto s0 = scale * w[0];
+    const auto s1 = scale * w[1];
+    const auto s2 = scale * w[2];
+    const auto s3 = scale * w[3];
+    const auto s1_1 = s1 * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
     const auto w1_1 = w[1] * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
-    const auto w0_1 = w[0] * Complex<Real>{ {Real(0.9238795325112867), Real(-0.3826834323650898)} };
-    const auto w0_2 = w[0] * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
-    const auto w0_3 = w[0] * Complex<Real>{ {Real(0.3826834323650898), Real(-0.9238795325112867)} };
-    join(x[0], x[8], w[3]);
+    const auto s0_1 = s0 * Complex<Real>{ {Real(0.9238795325112867), Real(-0.3826834323650898)} };
+    const auto s0_2 = s0 * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
+    const auto s0_3 = s0 * Complex<Real>{ {Real(0.3826834323650898), Real(-0.9238795325112867)} };
+    join(x[0], x[8], s3);
     join(x[4], x[12], w[3]);
-    join(x[0], x[4], w[2]);
-    join(x[8], x[12], -times_i(w[2]));
+    join(x[0], x[4], s2);
+    join(x[8], x[12], -times_i(s2));
     join(x[2], x[10], w[3]);
     join(x[6], x[14], w[3]);
     join(x[2], x[6], w[2]);
     join(x[10], x[14], -times_i(w[2]));
-    join(x[0], x[2], w[1]);
-    join(x[8], x[10], w1_1);
-    join(x[4], x[6], -times_i(w[1]));
-    join(x[12], x[14], -times_i(w1_1));
+    join(x[0], x[2], s1);
+    join(x[8], x[10], s1_1);
+    join(x[4], x[6], -times_i(s1));
+    join(x[12], x[14], -times_i(s1_1));
     join(x[1], x[9], w[3]);
     join(x[5], x[13], w[3]);
     join(x[1], x[5], w[2]);
@@ -135,14 +142,14 @@ struct Codelet<16> {
     join(x[9], x[11], w1_1);
     join(x[5], x[7], -times_i(w[1]));
     join(x[13], x[15], -times_i(w1_1));
-    join(x[0], x[1], w[0]);
-    join(x[8], x[9], w0_1);
-    join(x[4], x[5], w0_2);
-    join(x[12], x[13], w0_3);
-    join(x[2], x[3], -times_i(w[0]));
-    join(x[10], x[11], -times_i(w0_1));
-    join(x[6], x[7], -times_i(w0_2));
-    join(x[14], x[15], -times_i(w0_3));
+    join(x[0], x[1], s0);
+    join(x[8], x[9], s0_1);
+    join(x[4], x[5], s0_2);
+    join(x[12], x[13], s0_3);
+    join(x[2], x[3], -times_i(s0));
+    join(x[10], x[11], -times_i(s0_1));
+    join(x[6], x[7], -times_i(s0_2));
+    join(x[14], x[15], -times_i(s0_3));
     exchange(x[1], x[8]);
     exchange(x[2], x[4]);
     exchange(x[3], x[12]);

@@ -16,8 +16,11 @@ struct Codelet<2> {
   }
 
   // The same of x[j] w^j, in 6 instructions. w[level] is w^(2^level).
-  template <class Real>
-  static DEVICE void run(Complex<Real> (&x)[2], const Complex<Real>* w) {
-    join(x[0], x[1], w[0]);
+  // A scale goes into x[0], and into the twiddles that join other values to it.
+  template <class Real, class Scale>
+  static DEVICE void run(Complex<Real> (&x)[2], const Complex<Real>* w, Scale scale) {
+    x[0] = scale * x[0];
+    const auto s0 = scale * w[0];
+    join(x[0], x[1], s0);
   }
 };

@@ -24,12 +24,16 @@ struct Codelet<4> {
   }
 
   // The same of x[j] w^j, in 24 instructions. w[level] is w^(2^level).
-  template <class Real>
-  static DEVICE void run(Complex<Real> (&x)[4], const Complex<Real>* w) {
-    join(x[0], x[2], w[1]);
+  // A scale goes into x[0], and into the twiddles that join other values to it.
+  template <class Real, class Scale>
+  static DEVICE void run(Complex<Real> (&x)[4], const Complex<Real>* w, Scale scale) {
+    x[0] = scale * x[0];
+    const auto s0 = scale * w[0];
+    const auto s1 = scale * w[1];
+    join(x[0], x[2], s1);
     join(x[1], x[3], w[1]);
-    join(x[0], x[1], w[0]);
-    join(x[2], x[3], -times_i(w[0]));
+    join(x[0], x[1], s0);
+    join(x[2], x[3], -times_i(s0));
     exchange(x[1], x[2]);
   }
 };

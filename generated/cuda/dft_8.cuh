@@ -47,21 +47,26 @@ struct Codelet<8> {
   }
 
   // The same of x[j] w^j, in 76 instructions. w[level] is w^(2^level).
-  template <class Real>
-  static DEVICE void run(Complex<Real> (&x)[8], const Complex<Real>* w) {
-    const auto w0_1 = w[0] * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
-    join(x[0], x[4], w[2]);
+  // A scale goes into x[0], and into the twiddles that join other values to it.
+  template <class Real, class Scale>
+  static DEVICE void run(Complex<Real> (&x)[8], const Complex<Real>* w, Scale scale) {
+    x[0] = scale * x[0];
+    const auto s0 = scale * w[0];
+    const auto s1 = scale * w[1];
+    const auto s2 = scale * w[2];
+    const auto s0_1 = s0 * Complex<Real>{ {Real(0.7071067811865476), Real(-0.7071067811865476)} };
+    join(x[0], x[4], s2);
     join(x[2], x[6], w[2]);
-    join(x[0], x[2], w[1]);
-    join(x[4], x[6], -times_i(w[1]));
+    join(x[0], x[2], s1);
+    join(x[4], x[6], -times_i(s1));
     join(x[1], x[5], w[2]);
     join(x[3], x[7], w[2]);
     join(x[1], x[3], w[1]);
     join(x[5], x[7], -times_i(w[1]));
-    join(x[0], x[1], w[0]);
-    join(x[4], x[5], w0_1);
-    join(x[2], x[3], -times_i(w[0]));
-    join(x[6], x[7], -times_i(w0_1));
+    join(x[0], x[1], s0);
+    join(x[4], x[5], s0_1);
+    join(x[2], x[3], -times_i(s0));
+    join(x[6], x[7], -times_i(s0_1));
     exchange(x[1], x[4]);
     exchange(x[3], x[6]);
   }

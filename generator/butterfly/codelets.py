@@ -62,20 +62,27 @@ class Join:
 
 @dataclass(frozen=True)
 class TwiddledCodelet:
-    """The DFT of x[j] w^j for a power-of-two radix, from w[level] = w^(2^level).
+    """A scale times the DFT of x[j] w^j for a power-of-two radix, from w[level] = w^(2^level).
 
-    Each radix-2 stage takes in its share of w, and a join is six fused multiply-adds.
+    Each radix-2 stage takes in its share of w, and a join is six fused multiply-adds. Of the
+    values, only x[0] is scaled. Others take the scale from s<level> = scale w[level] as they join
+    the transform that holds x[0].
     """
 
-    twiddles: Mapping[str, tuple[int, float, float]]
-    """Each is w[level] times a constant: the level, then the real and the imaginary part."""
+    twiddles: Mapping[str, tuple[str, float, float]]
+    """Each is a w[level] or an s<level>, times a constant with this real and imaginary part."""
     joins: tuple[Join, ...]
     order: tuple[int, ...]
     """Where each result is left."""
 
     @property
+    def levels(self) -> int:
+        return len(self.order).bit_length() - 1
+
+    @property
     def instructions(self) -> int:
-        return 6 * len(self.joins) + 4 * len(self.twiddles)
+        """Without a scale, when the two kinds of twiddle are one."""
+        return 6 * len(self.joins) + 4 * sum(name[0] == "s" for name in self.twiddles)
 
 
 @dataclass(frozen=True)
@@ -179,7 +186,7 @@ def _derive_twiddled(radix: int) -> TwiddledCodelet | None:
     """Nothing for a radix that is no power of two: it gains too little."""
     if radix.bit_count() != 1:
         return None
-    twiddles: dict[str, tuple[int, float, float]] = {}
+    twiddles: dict[str, tuple[str, float, float]] = {}
     joins: list[Join] = []
 
     def dft(places: Sequence[int], level: int) -> list[int]:
@@ -187,12 +194,14 @@ def _derive_twiddled(radix: int) -> TwiddledCodelet | None:
         if n == 1:
             return list(places)
         evens, odds = dft(places[::2], level + 1), dft(places[1::2], level + 1)
+        stem = f"w{level}" if places[0] else f"s{level}"
+        base = f"w[{level}]" if places[0] else stem
         for k, (low, high) in enumerate(zip(evens, odds, strict=True)):
             turned, step = divmod(k, max(1, n // 4))
-            name = f"w{level}_{step}" if step else f"w[{level}]"
+            name = f"{stem}_{step}" if step else base
             if step:
                 cosine, sine = _cosine_and_sine(Fraction(-step, n))
-                twiddles[name] = level, float(cosine), float(sine)
+                twiddles[name] = base, float(cosine), float(sine)
             joins.append(Join(low, high, name, bool(turned)))
         return evens + odds
 

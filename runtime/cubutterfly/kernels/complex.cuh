@@ -26,6 +26,13 @@ DEVICE Complex<Real> operator*(Real k, Complex<Real> a) {
   return {{k * a.part[0], k * a.part[1]}};
 }
 
+struct NoScale {};
+
+template <class Real>
+DEVICE Complex<Real> operator*(NoScale, Complex<Real> a) {
+  return a;
+}
+
 template <class Real>
 DEVICE Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
   return {{a.part[0] * b.part[0] - a.part[1] * b.part[1],

@@ -36,8 +36,14 @@ struct Fourier : ComplexAlgebra<StoredWord> {
     return twiddles;
   }
 
+  // Such a butterfly can take a scale into its twiddles, with fewer products than its results need.
   template <Round R>
-  DEVICE void butterfly(Value (&values)[R.radix], const Twiddles<R>& twiddles) const {
+  static constexpr bool kTakesScale = is_binary(R.radix) && R.radix > 2 &&
+                                      (R.done > 1 || R.carried.table != kNoTable);
+
+  template <Round R, class Scale = NoScale>
+  DEVICE void butterfly(Value (&values)[R.radix], const Twiddles<R>& twiddles,
+                        Scale scale = {}) const {
     constexpr bool kOwn = R.done > 1, kCarried = R.carried.table != kNoTable;
     // Exchanging real and imaginary parts turns a forward DFT into an inverse one, for free.
     if constexpr (R.inverse) exchange_parts(values);
@@ -47,9 +53,9 @@ struct Fourier : ComplexAlgebra<StoredWord> {
       for (u32 row = 0; row < Twiddles<R>::kRows; ++row) {
         powers[row] = twiddles.own[row] * twiddles.carried[row];
       }
-      twiddle_and_transform(values, powers);
+      twiddle_and_transform(values, powers, scale);
     } else if constexpr (kOwn || kCarried) {
-      twiddle_and_transform(values, kOwn ? twiddles.own : twiddles.carried);
+      twiddle_and_transform(values, kOwn ? twiddles.own : twiddles.carried, scale);
     } else if constexpr (R.radix > 1) {
       Codelet<R.radix>::run(values);
     }
@@ -57,10 +63,11 @@ struct Fourier : ComplexAlgebra<StoredWord> {
   }
 
  private:
-  template <u32 Radix>
-  static DEVICE void twiddle_and_transform(Value (&values)[Radix], const Value* powers) {
+  template <u32 Radix, class Scale>
+  static DEVICE void twiddle_and_transform(Value (&values)[Radix], const Value* powers,
+                                           Scale scale) {
     if constexpr (is_binary(Radix)) {
-      Codelet<Radix>::run(values, powers);
+      Codelet<Radix>::run(values, powers, scale);
     } else {
       constexpr u32 kLow = low_powers(Radix);
 #pragma unroll

@@ -14,20 +14,23 @@ constexpr bool kScales = false;
 constexpr bool kScales = true;
 #endif
 
+template <class P>
+DEVICE auto scale_of(const Tile& tile) {
+  const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
+  if constexpr (sizeof(typename Computed<typename P::Algebra::Word>::Number) == 8) {
+    return arguments.scale;
+  } else {
+    return arguments.single_scale;
+  }
+}
+
 // What a phase does to each of its results.
 template <class P, class Algebra = typename P::Algebra>
 DEVICE auto finish(const Tile& tile, const Algebra& algebra, typename Algebra::Value value) {
-  const PhaseArguments& arguments = tile.arguments.phases[P::kIndex];
   if constexpr (P::kPhase.reduces) value = algebra.template reduce<P::kPhase.halvings>(value);
   if constexpr (P::kPhase.scaled && kScales) {
 #pragma unroll
-    for (auto& part : value.part) {
-      if constexpr (sizeof(part) == 8) {
-        part *= arguments.scale;
-      } else {
-        part *= arguments.single_scale;
-      }
-    }
+    for (auto& part : value.part) part *= scale_of<P>(tile);
   }
   return value;
 }

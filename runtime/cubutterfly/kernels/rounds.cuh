@@ -51,6 +51,10 @@ class RoundRunner {
   // takes it for reduced, and a thread that finds otherwise repeats its share before the barrier.
   static constexpr bool kPresumes =
       kAdmits && M::kReadsGlobal && !M::kWritesGlobal && !kHasLimbs<typename Algebra::Word>;
+  static constexpr bool kScalesInButterfly =
+      M::kLast && P::kPhase.scaled && kScales && !R.turn && requires {
+    requires Algebra::template kTakesScale<R>;
+  };
 
  public:
   // Those of a thread's first butterfly. They are asked for ahead of the barrier before the round.
@@ -179,6 +183,9 @@ class RoundRunner {
       }
       if constexpr (Algebra::kModular) {
         radix_two_butterfly<R>(algebra, x, &x == values ? first : twiddles_at(tile, place));
+      } else if constexpr (kScalesInButterfly) {
+        algebra.template butterfly<R>(x, &x == values ? first : twiddles_at(tile, place),
+                                      scale_of<P>(tile));
       } else {
         algebra.template butterfly<R>(x, &x == values ? first : twiddles_at(tile, place));
       }
@@ -190,7 +197,7 @@ class RoundRunner {
         const u32 element = M::template first_of<R.write_span>(place);
         Walk<P, true, R.write_span>(tile, lane, element).chirp(x);
       }
-      if constexpr (M::kLast) {
+      if constexpr (M::kLast && !kScalesInButterfly) {
 #pragma unroll
         for (Value& value : x) value = finish<P>(tile, algebra, value);
       }

@@ -19,16 +19,18 @@ def test_a_codelet_is_the_dft(radix):
 
 
 @pytest.mark.parametrize("radix", [2, 4, 8, 16, 32])
-def test_a_twiddled_codelet_is_the_dft_of_the_twiddled_input(radix):
-    codelet, w = codelets.derive(radix).twiddled, np.exp(-0.1j)
+def test_a_twiddled_codelet_is_the_scaled_dft_of_the_twiddled_input(radix):
+    codelet, w, scale = codelets.derive(radix).twiddled, np.exp(-0.1j), 0.3
     twiddles = {f"w[{level}]": w ** (2**level) for level in range(5)}
-    for name, (level, real, imaginary) in codelet.twiddles.items():
-        twiddles[name] = w ** (2**level) * complex(real, imaginary)
+    twiddles |= {f"s{level}": scale * w ** (2**level) for level in range(codelet.levels)}
+    for name, (base, real, imaginary) in codelet.twiddles.items():
+        twiddles[name] = twiddles[base] * complex(real, imaginary)
     x = list(np.eye(radix))
+    x[0] *= scale
     for join in codelet.joins:
         product = x[join.high] * twiddles[join.twiddle] * (-1j if join.turned else 1)
         x[join.low], x[join.high] = x[join.low] + product, x[join.low] - product
-    expected = np.fft.fft(np.eye(radix)) * w ** np.arange(radix)
+    expected = scale * np.fft.fft(np.eye(radix)) * w ** np.arange(radix)
     np.testing.assert_allclose([x[place] for place in codelet.order], expected, rtol=0, atol=1e-14)
 
 
