@@ -38,8 +38,8 @@ class PrimeField(Spec):
     """A generator g of the multiplicative group. It is the default shift of a low-degree extension,
     and the root of order N is g^((p - 1) / N)."""
     root: int | str | None = None
-    """A root of unity whose order is a power of two. Roots of that order and less are then its
-    powers, and not the generator's."""
+    """A root of unity whose order is a power of two. Roots whose orders divide that one are then
+    its powers, and not the generator's."""
     order: Literal["natural", "bit_reversed"] = "natural"
     """The default order of a spectrum."""
     incomplete: bool = False

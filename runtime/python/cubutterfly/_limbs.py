@@ -1,5 +1,6 @@
 """A wide field's elements, which arrays hold as a last axis of little-endian 64-bit limbs."""
 
+import operator
 from typing import Any
 
 import numpy as np
@@ -17,10 +18,9 @@ def to_limbs(integers: Any, field: str) -> NDArray[np.uint64]:
     Each is reduced modulo the prime. A field of more than 64 bits adds a last axis of limbs.
     """
     info = _arguments.field(field)
-    given = np.array(integers, object)
+    given = _integers(integers, "integers")
     size = info.limbs * BITS // 8
-    residues = (_arguments.integer(n, "integers") % info.prime for n in given.flat)
-    data = b"".join(n.to_bytes(size, "little") for n in residues)
+    data = b"".join((n % info.prime).to_bytes(size, "little") for n in given.flat)
     limb_axis = (info.limbs,) if info.limbs > 1 else ()
     return np.frombuffer(data, "<u8").astype(np.uint64).reshape(given.shape + limb_axis)
 
@@ -28,8 +28,7 @@ def to_limbs(integers: Any, field: str) -> NDArray[np.uint64]:
 def from_limbs(array: Any, field: str) -> Any:
     """The elements of any library's array as Python's integers, nested as `tolist` nests them."""
     info = _arguments.field(field)
-    words = np.array(array.tolist() if hasattr(array, "tolist") else array, object)
-    words = np.asarray(np.frompyfunc(_arguments.integer, 2, 1)(words, "array"), object)
+    words = _integers(array.tolist() if hasattr(array, "tolist") else array, "array")
     if info.limbs == 1:
         return np.asarray(np.frompyfunc(_unsigned, 2, 1)(words, info.prime), object).tolist()
     if words.size == 0:
@@ -37,6 +36,20 @@ def from_limbs(array: Any, field: str) -> Any:
     _check_last_axis(field, info.limbs, words.shape)
     parts = (words[..., place] % 2**BITS << BITS * place for place in range(info.limbs))
     return np.asarray(sum(parts), object).tolist()
+
+
+def _integers(nested: Any, name: str) -> NDArray[Any]:
+    """An array of Python's integers."""
+
+    def integer(entry: Any) -> int:
+        if isinstance(entry, (list, tuple)):  # NumPy stops at the first level that is ragged
+            raise ValueError(f"the lists in `{name}` differ in length or depth")
+        try:
+            return operator.index(entry)
+        except TypeError:
+            raise TypeError(f"`{name}` must hold integers, not {type(entry).__name__}") from None
+
+    return np.asarray(np.frompyfunc(integer, 1, 1)(np.array(nested, object)), object)
 
 
 def _unsigned(word: int, prime: int) -> int:

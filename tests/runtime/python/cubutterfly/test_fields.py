@@ -90,6 +90,13 @@ def test_a_bare_modulus_keeps_its_root_and_a_root_overrides_a_field(path):
     assert cb.ntt(impulse, field="babybear", root=root)[1] == root
 
 
+@pytest.mark.without_gpu
+@pytest.mark.parametrize(("field", "base", "n"), [("ml_dsa", 6823640, 2048), ("ml_kem", 192, 13)])
+def test_a_length_that_the_root_of_a_spec_cannot_serve_has_the_documented_root(field, base, n):
+    prime, impulse = FIELDS[field].prime, np.eye(1, n, 1, np.uint32)[0]
+    assert cb.ntt(impulse, field=field, order="natural")[1] == pow(base, (prime - 1) // n, prime)
+
+
 @pytest.mark.parametrize("field", ["koalabear", "bls12_381"])
 def test_a_shift_moves_a_transform_to_its_coset(path, field):
     prime = FIELDS[field].prime
@@ -313,6 +320,9 @@ WORDS, LIMBS = np.zeros(8, np.uint32), np.zeros((8, 4), np.uint64)
         (lambda: cb.lde(WORDS[:6], 1, field="babybear"), "power of two, not 6"),
         (lambda: cb.ntt(WORDS, modulus=[17] * 8, modulus_axis=0), "that is not transformed"),
         (lambda: cb.modular_add(WORDS, WORDS[:3], modulus=17), "do not broadcast"),
+        (lambda: cb.to_limbs([[1], [2, 3]], "bn254"), "lists in `integers` differ in length"),
+        (lambda: cb.to_limbs([1, 2.0], "bn254"), "`integers` must hold integers, not float"),
+        (lambda: cb.from_limbs(LIMBS / 1, "bn254"), "`array` must hold integers, not float"),
     ],
 )
 def test_a_refusal_gives_the_numbers(path, call, message):
