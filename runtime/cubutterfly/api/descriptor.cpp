@@ -219,6 +219,10 @@ cubutterflyStatus_t cubutterflySetLogicalOrders(cubutterflyDescriptor_t descript
   return guard(__func__, [&] {
     const size_t rank = NON_NULL(descriptor)->extents.size();
     descriptor->orders = {copy_orders(input_orders, rank), copy_orders(output_orders, rank)};
+    // With neither list the call would leave no trace, and a field's default order would stay.
+    if (input_orders == nullptr && output_orders == nullptr) {
+      descriptor->orders[0].assign(rank, CUBUTTERFLY_ORDER_NATURAL);
+    }
   });
 }
 

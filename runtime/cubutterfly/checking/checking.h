@@ -11,6 +11,9 @@ Workload check_workload(const Descriptor& descriptor);
 // The first step of `check_workload`: the primes, and the order of the spectrum.
 void choose_field(const Descriptor& descriptor, Workload& workload);
 
+// Ends an error about bit-reversed order, if the field chose that order and the caller did not.
+std::string origin_of_reversal(const Descriptor& descriptor, const Workload& workload);
+
 // The later steps of `check_workload`. Each needs the operator and the lengths, and adds its part.
 void check_types(const Descriptor& descriptor, Workload& workload);
 void check_layout(const Descriptor& descriptor, Workload& workload);

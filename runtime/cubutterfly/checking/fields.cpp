@@ -108,18 +108,29 @@ void check_axis(const Descriptor& descriptor, Workload& workload, size_t index) 
   }
 }
 
-void check_extension(const Descriptor& descriptor, Workload& workload) {
+// This comes before the layout's checks, which would take the extension for padding.
+void check_extension(const Descriptor& descriptor, const Workload& workload) {
   require(
-      workload.rank() == 1 && !workload.op->negacyclic && !workload.inverse &&
+      descriptor.extents.size() == 1 && !workload.op->negacyclic && !workload.inverse &&
           workload.spectra == 0 && !workload.embedded,
       "an extension is a forward, cyclic transform of rank 1, with no convolution or embedding");
   const uint64_t extent = descriptor.extents[0];
   require(std::has_single_bit(extent), "an extension needs a length that is a power of two, not ",
           extent);
-  const TransformAxis& axis = workload.axes[0];
-  require(!axis.reversed[0] && axis.stored[1] == axis.length,
-          "an extension's input is in natural order, and its output is not cropped");
-  workload.axes[0].stored[0] = std::min(axis.stored[0], extent);
+  require(std::ranges::count(descriptor.orders[0], CUBUTTERFLY_ORDER_BIT_REVERSED) == 0,
+          "an extension's input is in natural order");
+}
+
+// A shift that nothing applies would give the plain transform in silence.
+void check_shifts_are_used(const Descriptor& descriptor, const Workload& workload) {
+  const size_t rank = descriptor.extents.size();
+  for (size_t axis = 0; axis < descriptor.shifts.size(); ++axis) {
+    if (descriptor.shifts[axis].empty()) continue;
+    constexpr std::string_view kWayOut = "; cubutterflySetShifts with a count of 0 removes it";
+    require(workload.op->ring == Ring::kModular, workload.op->name,
+            " is not modular, so it takes no shift", kWayOut);
+    require(axis < rank, "axis ", axis, " has a shift, but the rank is ", rank, kWayOut);
+  }
 }
 
 }  // namespace
@@ -129,11 +140,13 @@ void choose_field(const Descriptor& descriptor, Workload& workload) {
   workload.blowup = descriptor.blowup;
   workload.elementwise = descriptor.elementwise;
   const bool elementwise = workload.elementwise != CUBUTTERFLY_ELEMENTWISE_NONE;
+  check_shifts_are_used(descriptor, workload);
   if (workload.op->ring != Ring::kModular) {
     require(workload.blowup == 0 && !elementwise, workload.op->name,
             " is not modular, so it has no extension and no elementwise form");
     return;
   }
+  if (workload.blowup != 0) check_extension(descriptor, workload);
   workload.field = descriptor.field;
   workload.primes = {descriptor.moduli.begin(), descriptor.moduli.end()};
   if (workload.field == nullptr) return;
@@ -144,9 +157,19 @@ void choose_field(const Descriptor& descriptor, Workload& workload) {
   }
 }
 
+std::string origin_of_reversal(const Descriptor& descriptor, const Workload& workload) {
+  if (!workload.bit_reversed || descriptor.spectrum_order) return "";
+  return text("; that order is the default of ", workload.field->name,
+              ", which cubutterflySetSpectrumOrder changes");
+}
+
 void check_moduli(const Descriptor& descriptor, Workload& workload) {
   for (const Natural& prime : workload.primes) check_prime(descriptor, workload, prime);
-  if (workload.blowup != 0) check_extension(descriptor, workload);
+  if (workload.blowup != 0) {
+    TransformAxis& axis = workload.axes[0];
+    require(axis.stored[1] == axis.length, "an extension's output is not cropped");
+    axis.stored[0] = std::min(axis.stored[0], axis.extent);
+  }
   if (workload.elementwise != CUBUTTERFLY_ELEMENTWISE_NONE) {
     require(workload.spectra != 0,
             "an elementwise plan needs the count of its operands from cubutterflySetConvolution");
@@ -160,7 +183,8 @@ void check_moduli(const Descriptor& descriptor, Workload& workload) {
   }
   if (workload.spectra != 0 && workload.bit_reversed) {
     require(kind_of(workload) != PlanKind::kExact,
-            "bit-reversed spectra need lengths that are powers of two");
+            "bit-reversed spectra need lengths that are powers of two",
+            origin_of_reversal(descriptor, workload));
   }
   for (size_t axis = 0; axis < workload.rank(); ++axis) check_axis(descriptor, workload, axis);
 }

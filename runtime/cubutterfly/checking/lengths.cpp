@@ -56,7 +56,7 @@ HadamardMatrix matrix_for_length(const Descriptor& descriptor, const OperatorInf
           is_named ? " with the matrices " + descriptor.hadamard_set : "",
           " does not take the length ", length, "; it takes a power of two",
           orders.empty() ? "" : text(", alone or times one of ", join(orders, ", ")),
-          ", or any length under ZERO_EXTENDED_EMBEDDING");
+          descriptor.spectra != 0 ? "" : ", or any length under ZERO_EXTENDED_EMBEDDING");
   return {};
 }
 

@@ -44,8 +44,9 @@ void set_orders(const Descriptor& descriptor, Workload& workload, int end) {
     if (!axis.reversed[end]) continue;
     require(!workload.real_signal, "bit-reversed order is not for a real signal's transform");
     require(std::has_single_bit(axis.length), "bit-reversed order needs a length that is a power ",
-            "of two, not ", axis.length);
-    require(axis.stored[end] == axis.length, "a bit-reversed axis cannot be padded or cropped");
+            "of two, not ", axis.length, origin_of_reversal(descriptor, workload));
+    require(axis.stored[end] == axis.length, "a bit-reversed axis cannot be padded or cropped",
+            origin_of_reversal(descriptor, workload));
   }
 }
 
@@ -116,7 +117,8 @@ void check_in_place(const Workload& workload) {
           " cannot work in place");
   const std::vector<Run> from = runs_of(workload, 0), to = runs_of(workload, 1);
   require(std::ranges::equal(from, to, {}, &Run::count, &Run::count),
-          "a plan that pads or crops cannot work in place");
+          workload.blowup > 1 ? "an extension" : "a plan that pads or crops",
+          " cannot work in place");
   // A stride that is never taken does not count.
   const auto taken = [](const Run& run) { return run.count > 1 ? run.stride : 0; };
   require(std::ranges::equal(from, to, {}, taken, taken),

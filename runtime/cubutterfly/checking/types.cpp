@@ -24,7 +24,10 @@ void check_data_type(const OperatorInfo& op, const StorageInfo& storage) {
   if (std::ranges::count(op.storage, storage.code) != 0) return;
   std::vector<std::string_view> legal;
   for (const auto code : op.storage) legal.push_back(storage_of(code)->name);
-  reject(op.name, " does not take ", storage.name, " data; it takes ", join(legal, ", "));
+  reject(op.name, " does not take ", storage.name, " data; it takes ", join(legal, ", "),
+         op.ring == Ring::kModular && storage.kind == Kind::kInteger && storage.bytes > 8
+             ? ", unless cubutterflySetField names a field of that width"
+             : "");
 }
 
 // What the side must be instead, or null if it converts.
