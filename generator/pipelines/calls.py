@@ -9,6 +9,7 @@ from opwright.generator.pipelines.program import TURNS
 from opwright.generator.problems import FormulaError
 
 MAX_UNROLLED_POWER = 8
+_WORD_BITS = 32
 
 _OWN: Mapping[str, int] = {
     **dict.fromkeys(("real", "imag", "conj", "angle", "neg", "not", "ceil"), 1),
@@ -43,6 +44,8 @@ def call(graph: Graph, name: str, *values: Value) -> Value:
 
 
 def _power(graph: Graph, base: Value, exponent: Value) -> Value:
+    if (exact := _whole_power(graph, base, exponent)) is not None:
+        return exact
     count = graph.value_of(exponent)
     if count == 2 and not isinstance(base, Complex) and graph.nodes[base].op == "hypot":
         a, b = (graph.product(part, part) for part in graph.nodes[base].arguments)
@@ -56,6 +59,34 @@ def _power(graph: Graph, base: Value, exponent: Value) -> Value:
         is_odd = graph.truth(graph.add("i", "mod", exponent, graph.constant(2)))
         return graph.select(is_odd, graph.constant(-1), graph.constant(1))
     return graph.real("pow", base, exponent)
+
+
+def _whole_power(graph: Graph, base: Value, exponent: Value) -> int | None:
+    """`2 ** 20` and `16 ** (j % 8)` are integers, so that they can take a packed word apart."""
+    if isinstance(base, Complex) or isinstance(exponent, Complex):
+        return None
+    if (radix := _whole_constant(graph, base)) is None or radix < 2:
+        return None
+    if (count := _whole_constant(graph, exponent)) is not None:
+        return graph.constant(radix**count) if _fits(radix, count) else None
+    node = graph.nodes[exponent]
+    modulus = _whole_constant(graph, node.arguments[1]) if node[:2] == ("i", "mod") else None
+    if modulus is None or not _fits(radix, modulus - 1):
+        return None
+    power = graph.constant(1)
+    for count in range(1, modulus):
+        is_it = graph.compare("eq", exponent, graph.constant(count))
+        power = graph.add("i", "select", is_it, graph.constant(radix**count), power)
+    return power
+
+
+def _whole_constant(graph: Graph, step: int) -> int | None:
+    node = graph.nodes[step]
+    return int(node.word) if node[:2] == ("i", "const") else None
+
+
+def _fits(radix: int, count: int) -> bool:
+    return 0 <= count <= _WORD_BITS and radix**count <= 2**_WORD_BITS
 
 
 def _floor_quotient(graph: Graph, a: int, b: int) -> int:

@@ -10,7 +10,7 @@ from opwright.generator.formula import blocks
 from opwright.generator.formula.reference import BadReferenceError, Reference
 from opwright.generator.pipelines import rounding
 from opwright.generator.pipelines.model import Pipeline
-from opwright.generator.pipelines.program import FIXED_TYPES, Array, Program
+from opwright.generator.pipelines.program import FIXED_TYPES, READS, Array, Program
 from opwright.generator.pipelines.shapes import Shapes
 from opwright.generator.problems import FormulaError, Problem, suggest
 
@@ -38,13 +38,17 @@ class Case:
         return Shapes.from_sizes(self.program, sizes)
 
     def draw(self, batch: tuple[int, ...], real: Any, seed: int = 0) -> list[Any]:
-        """Inputs with that batch and precision. An `int32` one is small, as an index would be."""
+        """Inputs with that batch and precision. Integers are small, unless they are packed."""
         shapes, random, inputs = self.shapes(), np.random.default_rng(seed), []
+        packed = _packed_arrays(self.program)
         for array in self.program.with_role("input"):
             shape = (*(batch if array.is_batched else ()), *shapes.own_shape(array))
             values = random.standard_normal((2, *shape)).astype(real)
             if array.type not in FIXED_TYPES:
                 inputs.append(values[0] + 1j * values[1] if array.type == "complex" else values[0])
+            elif array.name in packed and (bounds := FIXED_TYPES[array.type].bounds):
+                dtype = FIXED_TYPES[array.type].dtype
+                inputs.append(random.integers(*bounds, shape, endpoint=True).astype(dtype))
             else:
                 spread = 20 if FIXED_TYPES[array.type].bounds else 1
                 inputs.append(rounding.in_numpy(values[0] * spread, array.type))
@@ -137,6 +141,16 @@ def _check_values(case: Case, sizes: Sequence[str]) -> None:
         if np.prod(shape, dtype=object) > MAX_ELEMENTS:
             reason = f"it is past the limit of {MAX_ELEMENTS} elements in an array"
             raise FormulaError(reason, "choose smaller sizes")
+
+
+def _packed_arrays(program: Program) -> set[str]:
+    """Those whose elements a formula takes apart, so that a check needs all their bits."""
+    nodes = program.nodes
+    cut = {node.arguments[0] for node in nodes if node.op in ("floordiv", "mod", "floor")}
+    for number in reversed(range(len(nodes))):
+        if number in cut and nodes[number].op not in READS:
+            cut.update(nodes[number].arguments)
+    return {nodes[number].word for number in cut if nodes[number].op in READS}
 
 
 def _reference(spec: Pipeline, program: Program) -> Reference:

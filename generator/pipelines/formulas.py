@@ -131,6 +131,8 @@ class Reader:
                 way_out = f"only a reference has modules; {suggest(name, self._callable())}"
             case ast.BinOp(op=ast.BitXor()):
                 way_out = "write `**` for a power"
+            case ast.BinOp(op=ast.RShift() | ast.LShift() | ast.BitAnd() | ast.BitOr()):
+                way_out = "write `q // 16 % 16` for `q >> 4 & 15`, or `16 * a + b` for `a << 4 | b`"
             case ast.Slice():
                 way_out = "a formula gives one element, so write each subscript as an integer"
             case _:

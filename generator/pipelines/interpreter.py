@@ -83,7 +83,7 @@ def interpret(
             arrays[name] = library.stored(at_end.scattered(writes), program.arrays[name])
         for write in program.reductions:
             array = program.arrays[write.array]
-            values = scope(write.subscripts).whole(write.value, array.type == "complex")
+            values = scope(write.subscripts).written(write)
             arrays[array.name] = library.stored(xp.reshape(values, shapes.shape(array)), array)
     return [arrays[array.name] for array in program.with_role("output")]
 
@@ -118,6 +118,17 @@ class _Scope:
         parts = [self.xp.broadcast_to(self[part], shape) for part in pair[: 1 + is_complex]]
         return self.library.complex(*parts) if is_complex else parts[0]
 
+    def written(self, write: Write) -> Any:
+        """An integer reaches an `int32` array with all its bits, which a float32 cannot hold."""
+        program = self.shapes.program
+        array, node = program.arrays[write.array], program.nodes[write.value[0]]
+        if array.type != "int32":
+            return self.whole(write.value, array.type == "complex")
+        if node.op != "number":
+            return self.library.stored(self.whole(write.value, False), array)
+        exact = self.library.stored(self.library.integers(self[node.arguments[0]]), array)
+        return self.xp.broadcast_to(exact, (*self.shapes.batch, *self.extents))
+
     def scattered(self, writes: Sequence[Write]) -> Any:
         """Gathers, for each element of the array, the one value that is written there."""
         array, count = self.shapes.program.arrays[writes[0].array], math.prod(self.extents)
@@ -129,8 +140,7 @@ class _Scope:
             is_written = np.broadcast_to(self[write.condition], self.extents).ravel() != 0
             sources.append(np.flatnonzero(is_written) + count * len(values))
             targets.append(np.broadcast_to(offsets, self.extents).ravel()[is_written])
-            whole = self.whole(write.value, array.type == "complex")
-            values.append(self.xp.reshape(whole, (*batch, count)))
+            values.append(self.xp.reshape(self.written(write), (*batch, count)))
         source, target = (np.concatenate([np.zeros(0, int), *each]) for each in (sources, targets))
         times = np.bincount(target, minlength=math.prod(own))
         if (wrong := np.flatnonzero(times != 1)).size:

@@ -206,6 +206,12 @@ class _Lowering:
             raise FormulaError(f"the value is complex, but {taker} takes real ones", way_out)
         return self.graph.parts(value)
 
+    def _written(self, value: Value, array: Array) -> Pair:
+        graph = self.graph
+        if array.type == "int32" and not isinstance(value, Complex) and graph.is_integer(value):
+            return graph.add("f", "number", value), graph.zero  # a constant too keeps its bits
+        return self._pair(value, array.type == "complex", f"`{array.name}`")
+
     def _target(self, tree: ast.expr | None) -> tuple[Array, list[ast.expr]]:
         written = {name: array for name, array in self.arrays.items() if array.role != "input"}
         match tree:
@@ -239,7 +245,7 @@ class _Lowering:
             if any(graph.nodes[each].kind == "f" for each in graph.ancestry(condition, *at)):
                 reason = f"where `{array.name}` is written depends on how reals round"
                 raise FormulaError(reason, "compare integers, such as `2 * k < n` for `k < n / 2`")
-            pair = self._pair(value, array.type == "complex", f"`{array.name}`")
+            pair = self._written(value, array)
             writes.append(Write(array.name, condition, pair, tuple(at)))
         return tuple(writes)
 
@@ -277,7 +283,7 @@ class _Lowering:
             for name, line in lines:
                 scope = self.reader.with_line(scope, name, line)
             value = self.reader.value(tree, scope, graph.true)
-            pair = self._pair(value, array.type == "complex", f"`{array.name}`")
+            pair = self._written(value, array)
             writes.append(Write(array.name, graph.true, pair, tuple(at.values())))
             ready[array.name], lines = array, []
         if lines:
@@ -316,6 +322,10 @@ def _shape(text: str) -> tuple[str, bool, list[ast.expr]]:
 def _statements(text: str) -> list[tuple[ast.expr | None, ast.expr | None, ast.expr]]:
     """The test, the target and the value of each line. One bare formula may span lines."""
     lines = blocks.lines_of(text)
+    for line in lines:
+        if re.match(r"(if|elif|else|for)\b.*:$|(elif\b.*|else\s*):", line):
+            way_out = "write `if TEST: name[subscripts] = value` on one line, or `a if test else b`"
+            raise FormulaError(f"`{line}` opens a block, and formulas have none", way_out)
     parts = [match.groups() for line in lines if (match := _STATEMENT.fullmatch(line))]
     if not any(test or target for test, target, _ in parts):
         return [(None, None, parse_syntax(text))]

@@ -105,6 +105,18 @@ class Program:
         return [node.word for node in self.nodes if node.op == op]
 
     @cached_property
+    def computes_with_stored_integers(self) -> bool:
+        """Whether an array's integers reach a subscript, or integer arithmetic."""
+        stored: set[int] = set()
+        for number, (kind, op, _, arguments) in enumerate(self.nodes):
+            takes_some = not stored.isdisjoint(arguments[op in (*READS, "select") :])
+            if takes_some and op in (*READS, *TURNS, "add", "sub", "mul", "floordiv", "mod", "abs"):
+                return True
+            if kind == "i" and (op == "read" or (takes_some and op in ("min", "max", "select"))):
+                stored.add(number)
+        return False
+
+    @cached_property
     def text(self) -> str:
         return "".join(" ".join(map(str, words)) + "\n" for words in self._records())
 

@@ -25,14 +25,16 @@ def rounded(xp: Any, values: Any, kind: str, cast: Cast, view: Cast) -> Any:
     if stored.bounds:
         low, high = stored.bounds
         whole = xp.round(xp.where(values != values, 0, values))
-        # A float32 cannot hold the largest int32.
-        inside = cast(xp.clip(xp.where(whole > high - 1, 0, whole), low, None), stored.dtype)
-        return xp.where(whole > high - 1, xp.full_like(inside, high), inside)
+        # A float32 cannot hold the largest int32, and compares as if that were 2^31.
+        inside = cast(xp.clip(xp.where(whole >= high, 0, whole), low, None), stored.dtype)
+        return xp.where(whole >= high, xp.full_like(inside, high), inside)
     if stored.dtype.startswith("float8"):
         load_small_floats()
     if kind == "e4m3":
         values = cast(xp.clip(values, -_LARGEST_E4M3, _LARGEST_E4M3), "float32")
-    elif kind == "e8m0":  # the power of two at or below the magnitude
+        # Bits have no derivative. A cast would pass one on, and round it to 8 bits too.
+        return view(view(cast(values, stored.dtype), "uint8"), stored.dtype)
+    if kind == "e8m0":  # the power of two at or below the magnitude
         exponent = (view(cast(xp.abs(values), "float32"), "int32") >> 23) & _E8M0_NAN
         code = xp.where(values != values, _E8M0_NAN, xp.clip(exponent, 0, 2 * _E8M0_BIAS))
         return view(cast(code, "uint8"), stored.dtype)

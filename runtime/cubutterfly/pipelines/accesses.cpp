@@ -10,8 +10,20 @@ namespace {
 
 constexpr int64_t kLargestSlope = 1 << 20;
 constexpr int64_t kLargestKnown = 1 << 28;  // which keeps sums with an offset inside 32 bits
+constexpr int64_t kLargestInFloat = 1 << 24;
 
 }  // namespace
+
+bool writes_wide_integer(const Binding& binding, const Write& write) {
+  const FixedType* fixed = binding.program.arrays[write.array].fixed;
+  const Node& value = binding.node(write.value[0]);
+  if (fixed == nullptr || fixed->most <= kLargestInFloat || value.op != "number" ||
+      binding.never_holds(write.condition)) {
+    return false;
+  }
+  const Interval range = binding.range(value.arguments[0]);
+  return std::max(-range.least, range.most) > kLargestInFloat;
+}
 
 std::string FormulaWriter::element_type(size_t array) const {
   const StorageInfo& type = *binding_.arrays[array].type;
@@ -165,10 +177,17 @@ std::string FormulaWriter::read(Step step) {
            is_shared ? ", " + start_of(element.array, "const ") : "", ")"));
 }
 
+Both<std::string> FormulaWriter::parts_of(const Write& write) {
+  const std::string real_part = value(write.value[0]);
+  if (!writes_wide_integer(binding_, write)) return {real_part, value(write.value[1])};
+  const std::string whole = value(binding_.node(write.value[0]).arguments[0]);
+  return {real_part, text("Number(i64(", whole, ") - i64(", real_part, "))")};
+}
+
 void FormulaWriter::write(const Write& own, std::string_view also_needs) {
   if (binding_.never_holds(own.condition)) return;
-  const std::string real_part = value(own.value[0]);
-  write(own, also_needs, real_part, value(own.value[1]));
+  const auto [real_part, imaginary] = parts_of(own);
+  write(own, also_needs, real_part, imaginary);
 }
 
 void FormulaWriter::write(const Write& write, std::string_view also_needs, const std::string& real,
@@ -181,15 +200,16 @@ void FormulaWriter::write(const Write& write, std::string_view also_needs, const
   }
   const bool is_last_use = binding_.program.arrays[write.array].role == Role::kOutput && line;
   const std::string name = text("writer", ++*work_);
-  preamble +=
-      text("    ElementWriter<Number, ", element_type(write.array), ", (", width, "), Where::",
-           is_in_shared(write.array) ? "kShared"
-           : is_last_use             ? "kStreaming"
-                                     : "kGlobal",
-           "> ", name, ";\n");
+  const bool is_wide = writes_wide_integer(binding_, write);
+  preamble += text("    ElementWriter<", is_wide ? "double" : "Number", ", ",
+                   element_type(write.array), ", (", width, "), Where::",
+                   is_in_shared(write.array) ? "kShared"
+                   : is_last_use             ? "kStreaming"
+                                             : "kGlobal",
+                   "> ", name, ";\n");
   const std::string wanted = value(write.condition), at = pointer(write, "");
-  code += text("      ", name, ".put(", at, ", e, ", wanted, also_needs, ", ", real, ", ",
-               imaginary, ");\n");
+  code += text("      ", name, ".put(", at, ", e, ", wanted, also_needs, ", ",
+               is_wide ? text("double(", real, ") + ", imaginary) : real, ", ", imaginary, ");\n");
 }
 
 }  // namespace cubutterfly::pipelines

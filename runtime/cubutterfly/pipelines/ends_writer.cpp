@@ -121,8 +121,7 @@ class EndsWriter {
     for (size_t number = 0; const Write& write : program_.stores) {
       const std::string result = text("results[e][", number++, "]");
       if (binding_.never_holds(write.condition)) continue;
-      const std::string real = values.value(write.value[0]),
-                        imaginary = values.value(write.value[1]);
+      const auto [real, imaginary] = values.parts_of(write);
       values.code += text("      ", result, " = {{", real, ", ", imaginary, "}};\n");
       places.write(write, "", result + ".part[0]", result + ".part[1]");
     }

@@ -18,6 +18,10 @@ inline constexpr int64_t kUnrolledTerms = 16;
 
 bool is_whole_loop(const Binding& binding, Step reduction);
 
+// Whether an integer that a float cannot hold goes to an array that can. It then travels in two
+// parts: the nearest float, and the rest.
+bool writes_wide_integer(const Binding& binding, const Write& write);
+
 // The body of one function. It works on a group of neighbours along one index, with `e` counting
 // them, so that their accesses can be one.
 class FormulaWriter {
@@ -49,6 +53,8 @@ class FormulaWriter {
   std::string test_of(const std::set<Step>& presumptions);
 
   std::string value(Step step);
+  // The real and imaginary parts that `write` takes.
+  Both<std::string> parts_of(const Write& write);
   void write(const Write& write, std::string_view also_needs);
   void write(const Write& write, std::string_view also_needs, const std::string& real,
              const std::string& imaginary);

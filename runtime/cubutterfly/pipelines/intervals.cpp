@@ -168,11 +168,14 @@ void prove_bounds(const Binding& binding) {
   std::vector<Step> results(program.load.begin(), program.load.end());
   if (program.between)
     results.insert(results.end(), program.between->begin(), program.between->end());
+  std::vector<Step> worked_out = results;
   std::vector<Element> elements;
   for (const auto* writes : {&program.stores, &program.reductions}) {
     for (const Write& write : *writes) {
       std::ranges::copy(steps_of(write), std::back_inserter(results));
       elements.push_back(write);
+      if (!binding.never_holds(write.condition))
+        worked_out.insert(worked_out.end(), write.value.begin(), write.value.end());
     }
   }
   for (const Step step : binding.ancestry(results)) {
@@ -181,6 +184,15 @@ void prove_bounds(const Binding& binding) {
   for (const Element& element : elements) {
     for (size_t axis = 0; axis < element.subscripts.size(); ++axis)
       Proof(binding, element, axis).run();
+  }
+  // Finding a range refuses a divisor that may be zero, and an integer that may overflow.
+  for (const Step step : binding.ancestry(worked_out)) {
+    const Node& node = binding.node(step);
+    if (node.is_integer || node.is_read()) continue;
+    for (const Step argument : binding.live_arguments(step)) {
+      const Node& used = binding.node(argument);
+      if (used.is_integer && used.has_data) binding.range(argument);
+    }
   }
 }
 

@@ -125,6 +125,7 @@ class PieceWriter {
         write.subscripts.size() == unit_rows_ || binding_.range(write.condition).least < 1) {
       return refuse();
     }
+    if (writes_wide_integer(binding_, write)) return refuse();
     const auto sum = sum_of(write.subscripts.back());
     if (!sum || sum->factors != place || sum->constant != 0 || !stored_.insert(write.array).second)
       return refuse();
@@ -245,7 +246,7 @@ class PieceWriter {
 
   std::string line(const Write& write) {
     Reader reader{.spacing = spacing_of(write.array), .entry = "e"};
-    if (reader.spacing == 0) return refuse();
+    if (reader.spacing == 0 || writes_wide_integer(binding_, write)) return refuse();
     if (write.subscripts.size() > unit_rows_) reader.index = write.subscripts.back();
     const std::string count = entries(reader.spacing);
     FormulaWriter body = at_piece();

@@ -12,16 +12,19 @@ namespace cubutterfly::pipelines {
 namespace {
 
 constexpr size_t kMaxTextBytes = 1 << 20, kMaxWrites = 64;
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf", kBlanks = " \t\r";
 
 class Parser {
  public:
   explicit Parser(std::string_view text) : rest_(text) {
     require(text.size() <= kMaxTextBytes, "a pipeline's text is past the limit of ", kMaxTextBytes,
             " bytes");
+    if (rest_.starts_with(kByteOrderMark)) rest_.remove_prefix(kByteOrderMark.size());
   }
 
   Program parse() && {
-    expect(next_line() == "pipeline", "it does not begin with `pipeline`");
+    expect(next_line() == "pipeline",
+           "it does not begin with `pipeline`, as what `opwright render` prints does");
     const int64_t version = integer(word());
     require(version == kVersion, "the pipeline has format ", version, ", but this release reads ",
             kVersion, "; render its spec again");
@@ -39,12 +42,16 @@ class Parser {
     require(holds, "line ", number_, " of the pipeline's text is damaged: ", cause);
   }
 
+  // Text that is pasted into a program gains indents and empty lines.
   std::string_view next_line() {
-    ++number_;
-    expect(!rest_.empty(), "the text is cut short");
-    line_ = rest_.substr(0, rest_.find('\n'));
-    rest_.remove_prefix(std::min(rest_.size(), line_.size() + 1));
-    if (line_.ends_with('\r')) line_.remove_suffix(1);
+    do {
+      ++number_;
+      expect(!rest_.empty(), "the text is cut short");
+      line_ = rest_.substr(0, rest_.find('\n'));
+      rest_.remove_prefix(std::min(rest_.size(), line_.size() + 1));
+      line_ = line_.substr(0, line_.find_last_not_of(kBlanks) + 1);
+    } while (line_.empty());
+    line_.remove_prefix(line_.find_first_not_of(kBlanks));
     return word();
   }
 

@@ -28,7 +28,9 @@ def load_spec(path: str | os.PathLike[str]) -> SimpleNamespace:
 
     is_path = isinstance(path, (str, os.PathLike))
     if not (is_path and os.path.isfile(path)):  # noqa: PTH113 - Path.is_file raises on a long name
-        raise ValueError(f"load_spec takes the path of a spec file, and {str(path)!r:.200} is none")
+        given = f"{os.fspath(path) if is_path else path!r:.200}"
+        cause = f"there is no file {given}" if is_path else f"{given} is no str or Path"
+        raise ValueError(f"load_spec takes the path of a spec file, and {cause}")
     try:
         loaded = files.load(Path(path))
     except SpecError as error:

@@ -5,14 +5,11 @@ from functools import lru_cache
 from typing import Any
 
 from cubutterfly._arrays.base import Arrays
-from cubutterfly._library import check_pipeline
 from cubutterfly._pipelines.call import Call, parse
-from cubutterfly._request import packed_strides
-from cubutterfly._types import CARRIERS, REAL_OF, SIXTEEN_BITS
-from cubutterfly._workload import PipelineWorkload, View
+from cubutterfly._pipelines.proof import prove
+from cubutterfly._types import REAL_OF, SIXTEEN_BITS
 from opwright.generated.python.cubutterfly_operators import OPERATORS
 from opwright.generator.pipelines.adjoint import GRADIENT, Derived, adjoint
-from opwright.generator.pipelines.program import FIXED_TYPES
 from opwright.generator.pipelines.shapes import Shapes
 
 # Runs a pipeline's text on its inputs, sizes and scalars, and gives its results.
@@ -37,18 +34,9 @@ def _derive(text: str, sizes: tuple[tuple[str, int], ...], place: int) -> list[D
 
 
 def _is_valid(derived: Derived) -> bool:
-    program, views = derived.program, []
-    sizes = tuple(zip(program.names_of("size"), derived.sizes, strict=True))
+    sizes = tuple(zip(derived.program.names_of("size"), derived.sizes, strict=True))
     try:
-        shapes = Shapes.from_sizes(program, dict(sizes))
-        for array in program.with_role("input"):
-            dtype = FIXED_TYPES[array.type].dtype if array.type in FIXED_TYPES else "float32"
-            shape, carrier = (
-                shapes.own_shape(array),
-                CARRIERS[dtype] if "float8" in dtype else dtype,
-            )
-            views.append((array.name, View(shape, packed_strides(shape), carrier)))
-        check_pipeline(PipelineWorkload(program.text, sizes, tuple(views), None))
+        prove(derived.program.text, sizes)
     except ValueError:
         return False
     return True

@@ -112,6 +112,8 @@ def test_bounds_are_proved_at_the_sizes_of_each_call(changed):
         ({"load": '"x[j:j + 1]"'}, r"load: .* outside the formula language"),
         ({"load": '"sum(x[i] for i in range(n))"'}, r"load: .*\n.*in the key `reduce`"),
         ({"load": "\"__import__('os')\""}, r"load: .* outside the formula language"),
+        ({"load": '"x[j >> 1]"'}, r"load: .*\n.*`q // 16 % 16` for `q >> 4 & 15`"),
+        ({"store": '"if k > 0:\\n  out[t, k] = 1"'}, r"store: `if k > 0:` opens a block"),
         ({"store": '"y[k + 1]"'}, r"store: .*\n.*one value at a time"),
         ({"store": '"sqrt(y)"'}, r"store: `sqrt` does not take a complex number"),
         ({"store": '"abs(y)"'}, r"reference: differs from the formulas"),
