@@ -72,7 +72,7 @@ def choice(value: Any, name: str, legal: tuple[str | None, ...]) -> Any:
 def field(name: Any) -> FieldInfo:
     if isinstance(name, str) and name in FIELDS:
         return FIELDS[name]
-    raise ValueError(f"invalid field {name!r}; use one of {tuple(FIELDS)}, or a prime as `modulus`")
+    raise ValueError(f"invalid field {name!r}; use one of {tuple(FIELDS)}")
 
 
 def elements(value: Any, name: str, field_name: Any) -> tuple[int, ...] | None:

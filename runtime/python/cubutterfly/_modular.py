@@ -30,6 +30,8 @@ def modular_multiply(
 ) -> Any:
     """a b modulo the prime. The arrays broadcast, and hold any integers or a wide field's limbs.
 
+    Either may instead be one of Python's integers, of any size.
+
     out: Takes the result; it may be an input.
     field: A field's name, in place of a modulus.
     modulus: A prime, or a list of them.
@@ -69,22 +71,20 @@ def modular_subtract(
 def _combine(
     operation: str, a: Any, b: Any, out: Any, field: str | None, modulus: Any, modulus_axis: int
 ) -> Any:
-    moduli, arrays = _arguments.integers(modulus, "modulus"), library_of(a)
+    moduli, arrays = _arguments.integers(modulus, "modulus"), library_of(b if type(a) is int else a)
     request = _PLAIN._replace(moduli=moduli, field=field, elementwise=operation)
     request.check()
-    _dispatch.check_same_library(arrays, b, "`b`")
+    if type(b) is not int:
+        _dispatch.check_same_library(arrays, b, "`b`")
     if out is not None:
         _dispatch.check_output(arrays, out)
     primes = len(request.primes)
     if primes > 1:
-        ndim = max(arrays.asarray(a).ndim, arrays.asarray(b).ndim)
+        ndim = max([0 if type(x) is int else arrays.asarray(x).ndim for x in (a, b)])
         axis = _arguments.integer(modulus_axis, "modulus_axis")
         axis = axis_index(axis, ndim, "modulus_axis") - ndim
         request = request._replace(modulus_axis=axis)
-    a, b = arrays.adopt(request, a), arrays.adopt(request, b)
-    for operand in (a, b):
-        _limbs.check(arrays, request, operand)
-        _types.check_integers(request, arrays.dtype_name(operand.dtype))
+    a, b = _operands(arrays, request, a, b)
     shape = _broadcast(tuple(a.shape), tuple(b.shape))
     if primes > 1:
         if shape[axis] != primes:
@@ -104,6 +104,34 @@ def _combine(
         request[:-1], 1.0, a, b, True, None if out is None else out[as_rows]
     )
     return result[(..., 0, *limbs)] if out is None else out
+
+
+def _operands(arrays: Arrays, request: Request, a: Any, b: Any) -> tuple[Any, Any]:
+    def checked(given: Any) -> Any:
+        x = arrays.adopt(request, given)
+        _limbs.check(arrays, request, x)
+        _types.check_integers(request, arrays.dtype_name(x.dtype))
+        return x
+
+    if type(a) is int and type(b) is not int:
+        b = checked(b)
+        return _constant(arrays, request, a, b), b
+    a = checked(a)
+    return a, _constant(arrays, request, b, a) if type(b) is int else checked(b)
+
+
+def _constant(arrays: Arrays, request: Request, number: int, like: Any) -> Any:
+    """Its residue for each prime, or its limbs. A graph can record fills, but not an upload."""
+    word = arrays.types(request, like.dtype, True).output
+    signed, bits = arrays.dtype(word.removeprefix("u")), _types.bits(word)
+    half = 2 ** (bits - 1)  # PyTorch fills only with signed numbers
+    words = [number % p >> bits * limb for p in request.primes for limb in range(request.limbs)]
+    with arrays.beside(like):
+        parts = [arrays.filled(like, (1,), signed, (n + half) % 2**bits - half) for n in words]
+        joined = arrays.concatenate(parts) if parts[1:] else parts[0]
+    axis = request.modulus_axis
+    shape = (-1,) * request.limb_axes if axis is None else (-1, *(1,) * (-1 - axis))
+    return joined.reshape(shape).view(arrays.dtype(word))
 
 
 def _as_residues(arrays: Arrays, request: Request, x: Any, word: str) -> Any:

@@ -114,7 +114,8 @@ class Request(NamedTuple):
         given, ndim = self.axes, ndim - self.limb_axes
         if given is None:
             given = tuple(range(-(ndim if self.sizes is None else len(self.sizes)), 0))
-        return tuple([axis_index(axis, ndim) for axis in given])
+        counted = "an axis does not count the limbs" if self.limb_axes else None
+        return tuple([axis_index(axis, ndim, counted) for axis in given])
 
     def modulus_axis_of(self, ndim: int) -> int | None:
         """Along which several moduli run, from the front. It is -1 if the default is missing."""

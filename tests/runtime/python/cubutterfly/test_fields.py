@@ -169,6 +169,25 @@ def test_elementwise_arithmetic_broadcasts(path, field, function, operation):
     assert (ints(result, field) == operation(a, b) % prime).all()
 
 
+@pytest.mark.parametrize("field", ["babybear", "goldilocks", "bn254"])
+def test_an_elementwise_operand_can_be_a_python_integer(path, mutable_library, field):
+    prime = FIELDS[field].prime
+    x = draw(prime, 3)
+    given = mutable_library.array(cb.to_limbs(x, field))
+    for number in (-1, -1, -1, 3**200):  # a repeated call may be replayed
+        product = cb.modular_multiply(given, number, field=field)
+        assert (ints(mutable_library.numpy(product), field) == x * number % prime).all()
+    difference = cb.modular_subtract(5, given, field=field)
+    assert (ints(mutable_library.numpy(difference), field) == (5 - x) % prime).all()
+
+
+def test_a_python_integer_has_a_residue_for_each_modulus(library):
+    x, primes = np.arange(12, dtype=np.int32).reshape(2, 3, 2), [2013265921, 97]
+    result = cb.modular_add(-(2**70), library.array(x), modulus=primes, modulus_axis=0)
+    expected = (x.astype(object) - 2**70) % np.array(primes, object)[:, None, None]
+    assert library.numpy(result).tolist() == expected.tolist()
+
+
 def test_elementwise_arithmetic_takes_signed_integers_and_several_moduli(path):
     a, b = np.random.default_rng(0).integers(-(2**62), 2**62, (2, 3, 2, 5))
     expected = a.astype(object) * b[0, 0] % np.array(RNS, object)[:, None, None]
