@@ -28,7 +28,7 @@ class Variant(Spec):
     """The registers that a thread may use in all, which sets how many blocks are resident."""
     tile_bytes: Annotated[int, Field(ge=1024, le=1 << 20)]
     """The data that a block aims to hold. A longer row takes what it needs."""
-    run_bytes: Literal[16, 32, 64, 128, 256, 512] = 64
+    run_bytes: Literal[8, 16, 32, 64, 128, 256, 512] = 64
     """The shortest piece of global memory that neighbouring threads should touch together."""
     lag_percent: Annotated[int, Field(ge=0, le=1000)] = 100
     """How far a trailing pass hangs back, beyond one row, as a share of the tiles in flight."""
