@@ -33,6 +33,8 @@ struct Weights {
   double no_lag;
   double launch;
   double cluster_launch;
+  double stage_launch;
+  double first_round;
   double cold_code;
   double clear;
   double round_start;
@@ -40,6 +42,8 @@ struct Weights {
   double staged_word;
   double digit;
   double runtime_digit;
+  double runtime_address;
+  double peer_address;
   double move;
   double guard;
   double double_precision;
@@ -60,6 +64,7 @@ struct Weights {
   double permutation;
   double uneven_exchange;
   double line_touched;
+  double sector_touched;
   double word_registers;
   double phase_registers;
   double runtime_registers;
@@ -86,12 +91,18 @@ struct Weights {
   double shared_write_waste;
   double shared_rewrite_waste;
   double shared_write_delay;
+  double trail_write_delay;
+  double tile_read_waste;
+  double tile_write_waste;
+  double band_requests;
   double line_exponent;
   double sector_exponent;
   double dram_exponent;
   double peer_waste;
   double peer_exponent;
   double peer_run;
+  double peer_value;
+  double peer_mirror;
   double spectrum_misses;
   double spectrum_line;
   double group_misses;
@@ -116,6 +127,9 @@ struct Weights {
   double last_wave;
   double imbalance;
   double sharpness;
+  double lone_wave;
+  double lone_block;
+  double lone_wait;
 };
 
 // Those that were fitted to this kind of card, or else the default card's.

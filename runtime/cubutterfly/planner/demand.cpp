@@ -89,6 +89,11 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     if (phase.spectrum.programmed && round.turn) work.loads += 1;
     if (last && phase.overlap.columns != 0) work.instructions += w.overlap;
     if (phase.folded) work.instructions += first + 3 * last;
+    if (first && phase.handoff.blocks > 1) work.instructions += w.peer_address;
+    for (const int end : kEnds) {
+      if ((end == 0 ? first : last) && needs_addresses(pass.access(end)) && !pass.view(end).fixed)
+        work.instructions += w.runtime_address;
+    }
     const bool guarded = (first && phase.input.limit != 0) || (last && phase.output.limit != 0);
     const double start = stages   ? w.staged_word * words
                          : uneven ? w.uneven_round_start
@@ -145,7 +150,8 @@ void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& p
   const u64 run = u64{pass.phase.lanes} * design.stored_bytes();
   const double spread = 1 + (kLineBytes - std::min<double>(run & -run, kLineBytes)) / run;
   demand.peer_bytes += bytes * (1 - 1.0 / kernel.cluster) *
-                       (1 + w.peer_waste * waste_of(spread, w.peer_exponent) + w.peer_run / run);
+                       (1 + w.peer_waste * waste_of(spread, w.peer_exponent) + w.peer_run / run +
+                        w.peer_value / design.stored_bytes() + w.peer_mirror * twice);
   demand.waiting += w.cluster_barrier * std::log2(2 * kernel.cluster);
 }
 
@@ -159,6 +165,7 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
                            : laid_out;
   const double lines = waste_of(request.lines, w.line_exponent);
   const double sectors = waste_of(request.sectors, w.sector_exponent);
+  const double parts = waste_of(tile.sectors, w.sector_exponent);
   const double shared_lines = waste_of(tile.lines / whole.lines, w.dram_exponent);
   demand.wavefronts += w.line_touched * request.lines * bytes / kLineBytes;
   if (end == 1) {
@@ -170,26 +177,27 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
     const Pass* reader = &pass;
     while (reader->is_handoff(0)) --reader;
     const bool rewrites = design.rewrites(*reader, pass);
-    const double parts = waste_of(tile.sectors, w.sector_exponent);
-    const double delay =
-        rewrites ? 0 : w.shared_write_delay * std::min(1.0, 4 * (tile.sectors - 1));
+    const bool trails = kernel.grid == Grid::kTrail && pass.to.buffer != Buffer::kWorkspace;
+    const double most_delay = trails ? w.trail_write_delay : rewrites ? 0 : w.shared_write_delay;
+    const double delay = most_delay * std::min(1.0, 4 * (tile.sectors - 1));
     demand.dram_bytes += misses * bytes * whole.sectors *
                          (w.dram_write + w.dram_write_waste * shared_lines + std::max(0.0, delay));
-    demand.l2_bytes +=
-        bytes * (w.l2_write + w.line_write_waste * lines + w.sector_write_waste * sectors +
-                 (rewrites ? w.shared_rewrite_waste : w.shared_write_waste) * parts);
+    demand.l2_bytes += bytes * (w.l2_write + w.line_write_waste * lines +
+                                w.sector_write_waste * sectors + w.tile_write_waste * shared_lines +
+                                (rewrites ? w.shared_rewrite_waste : w.shared_write_waste) * parts);
     return;
   }
   const bool prefetched = kernel.prefetches && &pass == &kernel.passes.front();
-  const double waste = !prefetched                  ? w.dram_read_waste
-                       : pass.phase.bands.rows != 0 ? w.dram_band_waste
-                                                    : 0;
+  const bool in_bands = prefetched && pass.phase.bands.rows != 0;
+  const double waste = in_bands ? w.dram_band_waste : prefetched ? 0 : w.dram_read_waste;
   const double crowding = crowding_of(design, kernel);
   const bool mirrored = pass.view(end).format == Format::kMirrored;
   const double again = mirrored * (w.second_read + w.crowded_second_read * crowding);
   demand.dram_bytes += misses * bytes * whole.sectors * (1 + waste * shared_lines);
-  demand.l2_bytes +=
-      bytes * (1 + again) * (1 + w.line_read_waste * lines + w.sector_read_waste * sectors);
+  demand.l2_bytes += bytes * (1 + again) *
+                     (1 + w.line_read_waste * lines + w.sector_read_waste * sectors +
+                      w.tile_read_waste * parts + w.band_requests * in_bands);
+  demand.wavefronts += w.sector_touched * request.sectors * bytes / kLineBytes;
   demand.waiting +=
       w.crowded_byte * bytes * (1 + w.crowded_waste * (request.lines - 1)) * std::pow(crowding, 8);
   if (!prefetched) demand.waiting += misses * w.dram_load;
@@ -209,6 +217,7 @@ Demand demand_of(const Design& design, const KernelDesign& kernel, const Pass& p
       add_global(design, kernel, pass, end, misses[end], demand);
     }
   }
+  if (kernel.resident == 1) demand.waiting *= 1 + w.lone_wait;
   demand.waiting +=
       w.own_wavefront * demand.wavefronts + w.own_byte * (demand.l2_bytes + demand.peer_bytes);
   return demand;

@@ -83,6 +83,23 @@ double waves_of(const Weights& w, double blocks_a_place) {
   return blocks_a_place + w.ramp + w.last_wave * (std::ceil(blocks_a_place) - blocks_a_place);
 }
 
+// Resources overlap less if all blocks start together, or if a multiprocessor holds few of them.
+double sharpness_of(const Design& design, const KernelDesign& kernel, double blocks) {
+  const Weights& w = weights_of(design.device);
+  const double waves = blocks / design.device.multiprocessors / kernel.resident;
+  return w.sharpness / (1 + w.lone_wave / (1 + waves * waves) + w.lone_block / kernel.resident);
+}
+
+// What a launch takes however little it does.
+double start_time(const Design& design, const KernelDesign& kernel, double code) {
+  const Weights& w = weights_of(design.device);
+  const bool follows_stage = !design.workload.progress.opens && &kernel == &design.kernels.front();
+  double time = w.launch + w.cold_code * code + w.cluster_launch * (kernel.cluster > 1) +
+                w.stage_launch * follows_stage + w.clear * (kernel.grid == Grid::kTrail);
+  for (const Pass& pass : kernel.passes) time += w.first_round * pass.phase.round_count;
+  return time;
+}
+
 // The weights are of kernels that mostly wait for memory. Formulas leave a kernel bound by its own
 // multiprocessor instead: by the load-store pipe, or by the share of the issue slots that its warps
 // can fill. These constants were chosen to rank timed variants of the built-in pipelines.
@@ -147,9 +164,8 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const double shared = soft_maximum(
       {std::max(own, formula_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
        w.l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, starts},
-      w.sharpness);
-  return shared + w.cold_code * total.code + w.cluster_launch * (kernel.cluster > 1) + w.launch +
-         (trails ? w.clear : 0);
+      sharpness_of(design, kernel, blocks));
+  return shared + start_time(design, kernel, total.code);
 }
 
 }  // namespace
