@@ -12,6 +12,8 @@ namespace {
 
 // Of a programmed end, counted in its compiled code.
 constexpr double kIndexingInstructions = 40, kStagedForEachIndexing = 4;
+// For each value of a thread's share, if a pipeline reduces them in shared memory.
+constexpr double kReducingNanoseconds = 150;
 
 bool is_large_prime(u32 radix) {
   return radix > 7 && radix % 2 != 0 && radix % 3 != 0 && radix % 5 != 0;
@@ -216,6 +218,9 @@ Demand demand_of(const Design& design, const KernelDesign& kernel, const Pass& p
     } else {
       add_global(design, kernel, pass, end, misses[end], demand);
     }
+  }
+  if (kernel.units != 0 && !pass.phase.output.in_pieces) {
+    demand.waiting += kReducingNanoseconds * pass.phase.lanes * pass.length / kernel.threads;
   }
   if (kernel.resident == 1) demand.waiting *= 1 + w.lone_wait;
   demand.waiting +=
