@@ -322,5 +322,6 @@ struct Arguments {
   Prefetch prefetch;
   u32 groups, lag, slots;  // of a trailing launch. Otherwise the groups are the batch
   u32 prime_run;           // if not 0, that many of its groups share each prime, and go in a row
+  u32 fills_card;          // the grid has a block for every place
   PhaseArguments phases[kMaxPhases];
 };

@@ -29,9 +29,12 @@ DEVICE T* opaque(T* address) {
 }
 
 // A kernel may be launched while the one before it still runs, and so must start with this.
-DEVICE void follow_earlier_kernels() {
+// The next kernel's blocks take any free places, and would crowd on multiprocessors that this one
+// leaves idle. So they may only come early if it fills the card.
+DEVICE void follow_earlier_kernels(bool fills_card) {
 #if __CUDA_ARCH__ >= 900
-  asm volatile("griddepcontrol.wait;\ngriddepcontrol.launch_dependents;" ::: "memory");
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  if (fills_card) asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
 }
 

@@ -14,7 +14,7 @@ DEVICE u32 tile_number(const Arguments& arguments, u32 number) {
 // Each block computes whole lanes.
 template <class P>
 DEVICE void run_tile(const Arguments& arguments) {
-  follow_earlier_kernels();
+  follow_earlier_kernels(arguments.fills_card);
   prefetch_inputs<P>(arguments);
   run_phase<P>({arguments, tile_number<P>(arguments, block_index()), 0, 0}, [] {});
 }
@@ -24,7 +24,7 @@ template <class P>
 DEVICE void run_cluster(const Arguments& arguments) {
   constexpr u32 kBlocks = P::Next::kPhase.handoff.blocks;
   const u32 group = block_index() / kBlocks, rank = block_index() % kBlocks;
-  follow_earlier_kernels();
+  follow_earlier_kernels(arguments.fills_card);
   prefetch_inputs<P>(arguments);
   run_phases<P>(arguments, tile_number<P>(arguments, group), rank, 0, [] {});
 }
@@ -33,7 +33,7 @@ DEVICE void run_cluster(const Arguments& arguments) {
 template <class P, u32 Units>
 DEVICE void run_reducing_tile(const PipelineArguments& arguments) {
   constexpr u32 kUnitLanes = P::kPhase.lanes / Units;
-  follow_earlier_kernels();
+  follow_earlier_kernels(arguments.fills_card);
   prefetch_inputs<P>(arguments);
   if constexpr (P::kPhase.output.in_pieces) {
     run_phase<P>({arguments, block_index(), 0, 0}, [] {});

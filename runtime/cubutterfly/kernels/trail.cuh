@@ -81,7 +81,7 @@ DEVICE void run_trail(const Arguments& arguments) {
   using Work = Ticket<Tiles, Phases...>;
   constexpr u32 kPhases = sizeof...(Phases);
   u32* const drawn = reinterpret_cast<u32*>(shared_memory() + TicketOffset);
-  follow_earlier_kernels();
+  follow_earlier_kernels(arguments.fills_card);
   if (thread_index() == 0) {
     if (block_index() % kPhases == 0) prefetch_input(arguments, block_index() / kPhases);
     const u32 number = draw_ticket(arguments.counters);
@@ -107,7 +107,7 @@ DEVICE void run_persistent(const Arguments& arguments) {
   constexpr u32 kThreads = (Phases::kPhase.threads | ...);
   // Two words take turns, so that one barrier both ends a tile and publishes the next.
   u32* const drawn = reinterpret_cast<u32*>(shared_memory() + TicketOffset);
-  follow_earlier_kernels();
+  follow_earlier_kernels(arguments.fills_card);
   if (thread_index() == 0) drawn[0] = draw_ticket(arguments.counters) | kUnready;
   sync_block();
   for (u32 word = 0;; word ^= 1) {

@@ -180,7 +180,9 @@ void plan_caching(Design& design) {
         first.reads_twice() || first.crossed || (kernel.prefetches && kernel.grid != Grid::kTrail);
     first.phase.input.cache = kept || reads_small_view(design) ? Cache::kNormal : Cache::kStreaming;
   }
-  design.kernels.back().passes.back().phase.output.cache = Cache::kStreaming;
+  if (design.workload.progress.closes) {
+    design.kernels.back().passes.back().phase.output.cache = Cache::kStreaming;
+  }
 }
 
 }  // namespace cubutterfly

@@ -73,7 +73,8 @@ class Step {
         most_blocks_(trails_ && design.variant.persistent
                          ? design.device.multiprocessors * kernel.resident
                          : ~0u),
-        scale_(design.workload.scale) {
+        scale_(design.workload.scale),
+        places_(design.device.multiprocessors * kernel.resident) {
     const Workload& workload = design.workload;
     std::memset(static_cast<void*>(&arguments_), 0, sizeof arguments_);
     arguments_.table_stride = tables.stride;
@@ -119,6 +120,7 @@ class Step {
     const u64 blocks =
         trails_ ? trips_ * (u64{arguments.groups} * tiles_ + u64{trips_ - 1} * arguments.lag)
                 : divide_up(arguments.phases[0].lanes, group_lanes_) * cluster_;
+    arguments.fills_card = blocks >= places_;
     arguments.blocks = 0;
     if (const u64 streamed = streamed_bytes_ * job.batch; streamed > kLeastPrefetchDistance) {
       arguments.blocks = static_cast<u32>(blocks);
@@ -185,6 +187,7 @@ class Step {
   bool trails_, primes_take_turns_;
   u32 trips_, groups_, tiles_, cluster_, group_lanes_, most_blocks_;
   double scale_;
+  u32 places_;              // the blocks that the card holds at once
   u64 streamed_bytes_ = 0;  // for each entry of the batch
 };
 

@@ -100,22 +100,21 @@ double start_time(const Design& design, const KernelDesign& kernel, double code)
   return time;
 }
 
-// The weights are of kernels that mostly wait for memory. Formulas leave a kernel bound by its own
-// multiprocessor instead: by the load-store pipe, or by the share of the issue slots that its warps
-// can fill. These constants were chosen to rank timed variants of the built-in pipelines.
-double formula_time(const Design& design, const KernelDesign& kernel, const Demand& total) {
+// The weights are of kernels that mostly wait for memory. One that reduces in shared memory is
+// bound by its own multiprocessor instead: by the load-store pipe, or by the share of the issue
+// slots that its warps can fill. These constants were chosen to rank timed variants of the built-in
+// pipelines.
+double reducing_time(const Design& design, const KernelDesign& kernel, const Demand& total) {
   constexpr double kCycle = 0.55, kSchedulers = 4;
   constexpr double kLoneBlockStalls = 0.8;  // a block's warps wait together
-  constexpr double kTrailStalls = 0.5;      // for tickets and for earlier phases
   constexpr u32 kUsefulWarps = 40, kUsefulInBlock = 16;
-  if (!design.workload.ends) return 0;
+  if (kernel.units == 0 || kernel.passes.back().phase.output.in_pieces) return 0;
   // An FFT's warps also wait for twiddles, whose loads the weights count at more than their size.
   const double warps_for_half = design.algebra.has_roots ? 20 : 6;
   const double wavefront = design.algebra.has_roots ? 0.67 : 1.2;
   const double warps =
       std::min(kUsefulWarps, std::min(kUsefulInBlock, kernel.threads / kWarp) * kernel.resident);
-  const double stalls = warps_for_half / warps + kLoneBlockStalls / std::max(2u, kernel.resident) +
-                        kTrailStalls * (kernel.grid == Grid::kTrail);
+  const double stalls = warps_for_half / warps + kLoneBlockStalls / std::max(2u, kernel.resident);
   const double issue = total.instructions / kSchedulers * (1 + stalls);
   return kCycle *
          soft_maximum({issue, wavefront * total.wavefronts}, weights_of(design.device).sharpness);
@@ -162,7 +161,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);
   const double shared = soft_maximum(
-      {std::max(own, formula_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
+      {std::max(own, reducing_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
        w.l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, starts},
       sharpness_of(design, kernel, blocks));
   return shared + start_time(design, kernel, total.code);

@@ -55,7 +55,7 @@ DEVICE T* opaque(T* address) {
 }
 
 // Launches never overlap here, and there is no L2.
-DEVICE void follow_earlier_kernels() {}
+DEVICE void follow_earlier_kernels(bool) {}
 DEVICE void prefetch_to_l2(const char*, u32) {}
 DEVICE void prefetch_line_to_l2(const char*) {}
 
