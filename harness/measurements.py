@@ -3,6 +3,7 @@
 import json
 import statistics
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -130,10 +131,13 @@ def read_measurements(reports: Sequence[Path]) -> list[Measurement]:
             content = json.loads(report.read_bytes())
             if content["version"] != FORMAT_VERSION:
                 raise SelectionError(f"{report} has the unknown version {content['version']}")
+            # A report can time one workload in several ways, and always does so in one order.
+            seen = Counter[tuple[Any, ...]]()
             for saved in content["measurements"]:
                 row = Measurement(**saved | {"outcome": Outcome(saved["outcome"])})
-                key = (row.op, row.dtype, row.shape, row.details.get("case"))
-                tables.setdefault(row.table, {})[key] = row
+                key = (row.table, row.op, row.dtype, row.shape, row.details.get("case"))
+                seen[key] += 1
+                tables.setdefault(row.table, {})[*key, seen[key]] = row
         except (ValueError, KeyError, TypeError) as error:
             raise SelectionError(f"{report} is no report of `opwright bench`: {error!r}") from None
     return [row for rows in tables.values() for row in rows.values()]

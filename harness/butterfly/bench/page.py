@@ -208,14 +208,21 @@ def _small(rows: Rows) -> str:
 
 
 def _host(rows: Rows) -> str:
-    lines = []
-    for note, members in _grouped(rows, lambda row: row.note).items():
+    """A row's note names the array library, and then any way of calling."""
+
+    def cells(members: Rows) -> tuple[str, str]:
         ours = _span(members, "us", 1)
         missed = any(row.target_met is False for row in members)
-        ops = ", ".join(f"`{row.op}`" for row in members)
-        peer = _span(members, "its own fft", 1)
-        lines.append([str(note), ops, f"**{ours}**" if missed else ours, peer])
-    return _table(["Arrays and call", "Ops", "Microseconds", "The library's own `fft`"], lines)
+        return f"**{ours}**" if missed else ours, _span(members, "its own fft", 1)
+
+    libraries = _grouped(rows, lambda row: row.note.partition(",")[0])
+    calls = _grouped(rows, lambda row: f"`{row.op}`{''.join(row.note.partition(',')[1:])}")
+    lines = []
+    for call, members in calls.items():
+        each = ([row for row in members if row in own] for own in libraries.values())
+        lines.append([str(call), *(cell for own in each for cell in cells(own))])
+    headings = (text for name in libraries for text in (f"On {name}", f"{name}'s own `fft`"))
+    return _table(["Call", *headings], lines)
 
 
 def _convolutions(rows: Rows) -> str:

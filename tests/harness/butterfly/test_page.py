@@ -35,6 +35,21 @@ def test_a_block_takes_its_figures_and_the_others_stay(tmp_path):
     assert (tmp_path / "page.png").exists()
 
 
+def test_every_way_of_calling_keeps_its_figure(tmp_path):
+    times = {"torch": 11, "torch, autograd": 17, "cupy": 12}
+    rows = [
+        Measurement("Host time", "fft", figures={"us": us}, target_met=us < 15, note=how)
+        for how, us in times.items()
+    ]
+    table = [
+        "| Call | On torch | On cupy |",
+        "| --- | --- | --- |",
+        "| `fft` | 11.0 | 12.0 |",
+        "| `fft`, autograd | **17.0** |  |",
+    ]
+    assert refreshed(tmp_path, *rows) == PAGE.replace("kept", "\n".join(table))
+
+
 @pytest.mark.parametrize("outcome", [Outcome.SIMULATED, Outcome.FAILED])
 def test_only_a_right_result_on_hardware_is_published(tmp_path, outcome):
     with pytest.raises(SelectionError, match=f"fft complex64 8 is no figure: it was {outcome}"):
