@@ -1,6 +1,7 @@
 import statistics
 import sys
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,11 @@ import typer
 
 from opwright.harness.butterfly.bench import calibration
 from opwright.harness.butterfly.model import fitting, records, weights
-from opwright.harness.butterfly.model.contests import match_designs, winning_designs
+from opwright.harness.butterfly.model.contests import (
+    match_designs,
+    untimed_choices,
+    winning_designs,
+)
 from opwright.harness.butterfly.model.probe import Probe
 from opwright.harness.measurements import read_measurements
 from opwright.harness.results import Outcome
@@ -47,11 +52,15 @@ def refit(
     _judge("the shipped weights", fitting.regrets(probe, contests, probe.shipped))
     if folds:
         _judge("a fit to other shapes", fitting.unseen_regrets(probe, contests, winners))
-    fitted = weights.rounded(fitting.fit(probe, contests, winners))
+    listed = [contest for contest in contests if contest.case in fitting.listed_cases()]
+    find_strays = partial(untimed_choices, probe, listed, timings)
+    fitted = weights.rounded(fitting.fit(probe, contests, winners, find_strays))
     _judge("a fit to all of them", fitting.regrets(probe, contests, fitted))
     for winner, chosen in zip(winners, fitting.choices(probe, winners, fitted), strict=True):
         if chosen:
             typer.echo(f"the winner of {winner.case.op.key} {winner.case} gets another design")
+    for stray in find_strays(fitted):
+        typer.echo(f"{stray.case.op.key} {stray.case} gets an untimed {stray.routes[1].algorithm}")
     if write:
         if is_own_card:
             records.write(timings)

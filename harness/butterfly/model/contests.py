@@ -83,6 +83,18 @@ def winning_designs(profile: GpuProfile, probe: Probe) -> Iterator[Contest]:
             yield Contest(case, tuple(Route(winner.variant, (distinct[m].keep(),)) for m in marks))
 
 
+def untimed_choices(
+    probe: Probe, contests: Sequence[Contest], timings: Timings, values: Array
+) -> Iterator[Contest]:
+    """Where these weights choose a design that has no time: the fastest that has, and then it."""
+    for contest in contests:
+        repeats, algorithm = probe.describe(contest.case, values), probe.choice()
+        plan = Plan(algorithm, tuple(sketches[0].mark for sketches in probe.stages(algorithm)))
+        is_timed = any(timed.marks == plan.marks for timed in timings[contest.case])
+        if not is_timed and (route := _route(probe, plan, repeats, {})):
+            yield Contest(contest.case, (contest.routes[np.argmin(contest.microseconds)], route))
+
+
 def _route(probe: Probe, plan: Plan, repeats: float, kept: dict[str, int]) -> Route | None:
     """Routes share the designs in `kept`, which makes the fit faster."""
     designs, first = [], 0

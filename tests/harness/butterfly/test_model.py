@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,12 @@ import pytest
 from opwright.harness.butterfly.bench import workloads
 from opwright.harness.butterfly.model import fitting, records, weights
 from opwright.harness.butterfly.model.__main__ import refit
-from opwright.harness.butterfly.model.contests import Estimator, match_designs, winning_designs
+from opwright.harness.butterfly.model.contests import (
+    Estimator,
+    match_designs,
+    untimed_choices,
+    winning_designs,
+)
 from opwright.harness.butterfly.model.probe import Probe
 from opwright.harness.measurements import BenchOptions, read_measurements
 from opwright.harness.simulators import gpu as simulator
@@ -62,6 +68,16 @@ def check_that_winners_keep_their_designs(probe):
     assert not any(fitting.choices(probe, winners, fitting.fit(probe, timed, winners)))
 
 
+def check_that_a_choice_can_be_held_to_timed_plans(manifest, probe):
+    timings = made_up_timings(manifest, probe, probe.shipped)
+    contests, _ = match_designs(timings, probe)
+    strays = list(untimed_choices(probe, contests, timings, probe.shipped))
+    held = [contest for contest in contests if contest.case == strays[0].case]
+    find = partial(untimed_choices, probe, held, timings)
+    assert list(find(fitting.fit(probe, contests)))
+    assert not list(find(fitting.fit(probe, contests, find_strays=find)))
+
+
 def check_that_it_finds_the_designs_that_were_timed(probe, folder):
     """Inverse Bluestein plans, whose variants each leave several designs open, and stages."""
     filters = "--op fft --dtype complex64 --shape 1019,2x3x5x7x2 --inverse --bytes 16384"
@@ -83,7 +99,8 @@ def check_that_it_finds_the_designs_that_were_timed(probe, folder):
     assert len(contests[1].routes[0].designs) > 1
     for contest, row in zip(contests, rows, strict=True):  # it ranks as the library does
         times = Estimator(probe, [contest])(probe.shipped, of_call=True)
-        assert contest.routes[times.argmin()].algorithm in row.note.split()[0]
+        firsts = [contest.routes[i].algorithm for i in np.flatnonzero(times == times.min())]
+        assert any(algorithm in row.note.split()[0] for algorithm in firsts)
 
     rows[0].details["timings"]["default"]["design"] = "of other kernels"
     assert records.from_reports(rows, probe)[1] == 1
@@ -104,6 +121,7 @@ def test_the_fit(manifest, tmp_path):
     check_that_a_fit_follows_the_card(manifest, probe)
     check_the_shipped_weights_against_the_recorded_timings(probe)
     check_that_winners_keep_their_designs(probe)
+    check_that_a_choice_can_be_held_to_timed_plans(manifest, probe)
     check_that_it_finds_the_designs_that_were_timed(probe, tmp_path)
 
 
