@@ -175,11 +175,14 @@ double estimate_time(const Design& design) {
   return nanoseconds / 1000;
 }
 
-// The GPU's time settles ties.
+// Where the host sets the pace, the direct method comes first since it rounds least. Then the GPU's
+// time settles ties.
 double estimate_call(const Design& design) {
   const bool clears = design.kernels.front().grid == Grid::kTrail;
   const double device = estimate_time(design);
-  return std::max(device, kHostLaunchMicroseconds * (design.kernels.size() + clears) + device / 16);
+  const double host = kHostLaunchMicroseconds * (design.kernels.size() + clears);
+  const bool convolves = design.variant.method != Method::kDirect;
+  return std::max(device, host + (device + convolves) / 16);
 }
 
 }  // namespace cubutterfly

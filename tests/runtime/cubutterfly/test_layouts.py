@@ -237,13 +237,18 @@ def test_a_prime_count_of_columns_is_rounded_up_with_idle_ones(simulate, shape, 
 @pytest.mark.parametrize("skeleton", ["tile", "bands"])
 @pytest.mark.parametrize("offset", [0, 3])
 def test_tiles_overlap_where_rows_do_not_start_on_sectors(simulate, skeleton, offset):
-    source = noise(np.random.default_rng(0), (2, 256, 301), "c8")
+    source = noise(np.random.default_rng(0), (16, 256, 301), "c8")
     memory = np.full(source.size + 8, np.nan, "c8")
     target = memory[offset : offset + source.size].reshape(source.shape)
     plan = run(simulate(), "FFT", "COMPLEX_FP32", source, target, [1], pick=whole(skeleton))
     assert ".overlap = {.columns = 3" in plan.kernel_sources()[0]
     assert_close(target, np.fft.fft(values_of(source), axis=1), "f4")
     assert np.isnan(memory).sum() == 8
+
+
+@pytest.mark.parametrize("length", [3, 5, 6, 7, 15, 17, 100])
+def test_a_few_short_rows_take_the_direct_method(simulate, length):
+    assert not simulate().plan(shape=(length,), batch=2).name.startswith(("bluestein", "rader"))
 
 
 def test_a_real_volume_trails_with_a_plane_in_each_block(simulate):
