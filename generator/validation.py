@@ -44,7 +44,7 @@ def validate(model: type[Spec], table: dict[str, Any]) -> tuple[Spec | None, lis
             # Strict JSON mode takes lists as tuples, and coerces nothing else.
             return model.model_validate_json(json.dumps(table, default=str)), [*mistakes.values()]
         except ValidationError as error:
-            found = [_explain(model, table, detail) for detail in error.errors()]
+            found = [_explain(model, table, detail) for detail in _own_faults(error)]
         # Mending a misspelt key may supply one that is missing, so the others wait a round.
         mended = [mistake for mistake in found if mistake.mended]
         for mistake in mended or found:
@@ -52,6 +52,15 @@ def validate(model: type[Spec], table: dict[str, Any]) -> tuple[Spec | None, lis
         if not mended:
             break
     return None, [*mistakes.values()]
+
+
+def _own_faults(error: ValidationError) -> list[Mapping[str, Any]]:
+    """Pydantic counts a list without its wrong items, and may then find it too short as well."""
+    return [
+        detail
+        for detail in error.errors()
+        if detail["type"] != "too_short" or len(detail["input"]) < detail["ctx"]["min_length"]
+    ]
 
 
 def _with_alternatives(mistake: Mistake, found: list[Mistake]) -> Mistake:

@@ -199,6 +199,7 @@ const char* cubutterflyGetLastErrorString(void);
 cubutterflyStatus_t cubutterflySetPipeline(cubutterflyDescriptor_t descriptor, const char* name);
 cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor_t descriptor, const char* text);
 cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name, int64_t value);
+cubutterflyStatus_t cubutterflySetPipelineResidue(cubutterflyDescriptor_t descriptor, const char* name, const uint64_t* limbs, size_t count);
 cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descriptor, const char* name, cubutterflyDataType_t type, uint32_t rank, const size_t* shape, const int64_t* strides);
 cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor);
 cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name, cubutterflyDataType_t* type, uint32_t* rank, size_t* shape);

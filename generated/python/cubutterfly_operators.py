@@ -7,13 +7,22 @@ from opwright.generated.python.cubutterfly_abi import DataType, Operator
 
 
 @dataclass(frozen=True)
+class Twist:
+    """A modular op's load: point j takes (shift w^root_power)^j, for w of order N root_multiple."""
+
+    root_multiple: int
+    root_power: int
+    may_stop_short: bool  # in a field that lacks w, and allows that
+
+
+@dataclass(frozen=True)
 class OperatorInfo:
     code: Operator
     ring: str
     storage: tuple[str, ...]
     normalize: str
     real_signal: bool
-    negacyclic: bool
+    twist: Twist
     slow_axis: str  # the operator for every axis but the last
     adjoint: str | None  # how the operator computes its own conjugate transpose, if it can
     has_roots: bool
@@ -54,7 +63,7 @@ OPERATORS = {
         storage=("complex32", "bcomplex32", "complex64", "complex128",),
         normalize="optional",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="fft",
         adjoint="inverse",
         has_roots=True,
@@ -69,7 +78,7 @@ OPERATORS = {
         storage=("uint32", "uint64",),
         normalize="always",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="ntt",
         adjoint=None,
         has_roots=True,
@@ -84,7 +93,7 @@ OPERATORS = {
         storage=("float16", "bfloat16", "float32", "float64",),
         normalize="optional",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="fwht",
         adjoint="inverse",
         has_roots=False,
@@ -99,7 +108,7 @@ OPERATORS = {
         storage=("uint32", "uint64",),
         normalize="never",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="subset_zeta",
         adjoint=None,
         has_roots=False,
@@ -114,7 +123,7 @@ OPERATORS = {
         storage=("uint32", "uint64",),
         normalize="never",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="superset_zeta",
         adjoint=None,
         has_roots=False,
@@ -129,7 +138,7 @@ OPERATORS = {
         storage=("float16", "bfloat16", "float32", "float64",),
         normalize="never",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="structured_2x2",
         adjoint="transposed_matrices",
         has_roots=False,
@@ -144,7 +153,7 @@ OPERATORS = {
         storage=("complex32", "bcomplex32", "complex64", "complex128",),
         normalize="optional",
         real_signal=True,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="fft",
         adjoint="inverse",
         has_roots=True,
@@ -159,7 +168,7 @@ OPERATORS = {
         storage=("float16", "bfloat16", "float32", "float64",),
         normalize="optional",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="hadamard",
         adjoint="inverse",
         has_roots=False,
@@ -174,7 +183,7 @@ OPERATORS = {
         storage=("uint32", "uint64",),
         normalize="always",
         real_signal=False,
-        negacyclic=True,
+        twist=Twist(2, 1, may_stop_short=True),
         slow_axis="negacyclic_ntt",
         adjoint=None,
         has_roots=True,
@@ -189,7 +198,7 @@ OPERATORS = {
         storage=("uint32", "uint64", "uint128",),
         normalize="optional",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="integer_fwht",
         adjoint=None,
         has_roots=False,
@@ -204,7 +213,7 @@ OPERATORS = {
         storage=("complex64", "complex128",),
         normalize="never",
         real_signal=False,
-        negacyclic=False,
+        twist=Twist(1, 0, may_stop_short=False),
         slow_axis="complex_2x2",
         adjoint="transposed_matrices",
         has_roots=False,

@@ -7,8 +7,9 @@ from pydantic import Field
 
 from opwright.generator.butterfly import paley
 from opwright.generator.butterfly.reference import ButterflyReference
+from opwright.generator.butterfly.twists import ROOT_ORDERS, WRAPS, Twist, root_multiple, twist_of
 from opwright.generator.model import Identifier, Op, Record
-from opwright.generator.problems import Problem
+from opwright.generator.problems import FormulaError, Problem
 
 Ring = Literal["real", "complex", "wrapping", "modular"]
 Direction = Literal["forward", "inverse"]
@@ -45,7 +46,14 @@ class ButterflyOp(Op):
     """Whether the inverse is scaled by 1/N; `optional` follows `normalize_inverse`.
     Wrapping integers are divided by an arithmetic shift."""
     wrap: Literal["cyclic", "negacyclic"] = "cyclic"
-    """Whether a modular op multiplies modulo x^N - 1 or x^N + 1."""
+    """Whether a modular op multiplies modulo x^N - 1 or x^N + 1. It is short for a `root_order` and
+    a `load`."""
+    root_order: Annotated[str, Field(pattern=ROOT_ORDERS)] | None = None
+    """The order of a modular op's root `w`: `n`, or a power of two up to 64 times it, as `4 * n`.
+    The transform takes the power of `w` whose order is `n`."""
+    load: str | None = None
+    """What a modular op transforms at position `j`: the input `x` times powers of the caller's
+    `shift` and of `w`, such as `x * (shift * w) ** j`. The inverse divides its results by those."""
     real_signal: bool = False
     """The signal is real, and the spectrum keeps N / 2 + 1 bins of the last axis."""
     paley_orders: tuple[Annotated[int, Field(ge=12, le=paley.MAX_ORDER, multiple_of=4)], ...] = ()
@@ -84,11 +92,29 @@ class ButterflyOp(Op):
         return (self.ring, self.coefficient) == ("complex", "root")
 
     @property
+    def end(self) -> tuple[str, str]:
+        """Its `root_order` and its `load`."""
+        order, load = WRAPS[self.wrap]
+        return self.root_order or order, load if self.load is None else self.load
+
+    @property
+    def root_multiple(self) -> int:
+        return root_multiple(self.end[0])
+
+    @property
+    def twist(self) -> Twist:
+        return twist_of(*self.end)
+
+    @property
     def has_fitting_keys(self) -> bool:
         return not any(self._misfits())
 
     def check(self) -> Iterator[Problem]:
         yield from self._misfits()
+        try:
+            twist_of(*self.end)
+        except FormulaError as error:
+            yield from self.formula_problems("load", error=error)
         has_roots, names = self.coefficient == "root", self._reference_names()
         for key, reason, way_out in self.reference.faults(self.invertible, has_roots, names):
             yield self.problem("reference", key, reason=reason, way_out=way_out)
@@ -131,6 +157,11 @@ class ButterflyOp(Op):
                 "a negacyclic op needs the modular ring",
             ),
             (
+                "load" if self.root_order is None else "root_order",
+                (self.root_order, self.load) == (None, None) or self.ring == "modular",
+                "it needs the modular ring; a pipeline gives other transforms a load",
+            ),
+            (
                 "real_signal",
                 not self.real_signal or self.is_fourier,
                 "a real signal needs the complex ring, with roots",
@@ -149,3 +180,6 @@ class ButterflyOp(Op):
         for key, way_out in ((key, way_out) for key, holds, way_out in rules if not holds):
             reason = f"does not fit a {self.ring} op with coefficient `{self.coefficient}`"
             yield self.problem(key, reason=reason, way_out=way_out)
+        if self.wrap != "cyclic" and (self.root_order, self.load) != (None, None):
+            reason = "is short for a `root_order` and a `load`, and the op states its own"
+            yield self.problem("wrap", reason=reason, way_out="remove it, or those")

@@ -48,5 +48,6 @@ def _op_entry(op: ButterflyOp, fallbacks: dict[int, Matrix]) -> dict[str, Any]:
     directions = DIRECTIONS if op.invertible else DIRECTIONS[:1]
     python = {direction: op.python_name(direction) for direction in directions}
     derived = {"key": op.key, "invertible": op.invertible, "python": python}
+    derived |= {"wrap": op.twist.wrap, "root_multiple": op.root_multiple}
     signs = [[order, matrix_tables.sign_bits(matrix)] for order, matrix in fallbacks.items()]
     return op.model_dump() | derived | {"fallbacks": signs}

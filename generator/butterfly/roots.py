@@ -1,6 +1,6 @@
 """Checks an op with roots of unity against its reference, at two small lengths.
 
-Such an op states no step: its ring, `wrap` and `real_signal` choose the kernels. A spec could so
+Such an op states no step: its ring, `load` and `real_signal` choose the kernels. A spec could so
 describe one transform in its reference and be given another, which only this check would notice.
 """
 
@@ -19,7 +19,7 @@ from opwright.generator.problems import Problem
 
 Array = NDArray[Any]
 
-# Both divide (BABYBEAR - 1) / 2. The odd one tells apart what agrees on powers of two.
+# Both divide (BABYBEAR - 1) / 64. The odd one tells apart what agrees on powers of two.
 _LENGTHS = (8, 5)
 _TOLERANCE = 1e-9
 
@@ -53,10 +53,11 @@ def mismatches(op: ButterflyOp) -> Iterator[Problem]:
 def _trial(op: ButterflyOp, direction: Direction, n: int) -> _Trial:
     random, sign = np.random.default_rng(n), 1 if direction == "forward" else -1
     if op.ring == "modular":
-        order = 2 * n if op.wrap == "negacyclic" else n
+        multiple, power = op.twist
+        order = multiple * n
         w, x = least_root(order, BABYBEAR).value, random.integers(BABYBEAR, size=n, dtype=np.uint64)
         k, j = np.indices((n, n))
-        exponents = j * (2 * k + 1) if op.wrap == "negacyclic" else j * k
+        exponents = j * (multiple * k + power)
         rows = (exponents if direction == "forward" else exponents.T).tolist()
         matrix = np.array([[pow(w, sign * e, BABYBEAR) for e in row] for row in rows], object)
         return _Trial(
@@ -121,6 +122,7 @@ def _in_words(op: ButterflyOp, direction: Direction) -> str:
         total = f"the sum of x[j] exp({'-' if direction == 'forward' else ''}2 pi i j k / n)"
         stored = ", with bins 0 to n // 2 of a real signal's spectrum" if op.real_signal else ""
         return f"{total}, unscaled{stored}"
-    exponent = {"forward": "j (2 k + 1)", "inverse": "k (2 j + 1)"}[direction]
-    sign = "-" if direction == "inverse" else ""
-    return f"the sum of x[j] w^({sign}{exponent if op.wrap == 'negacyclic' else 'j k'}), unscaled"
+    multiple, power = op.twist
+    sign, point, bin_ = ("", "j", "k") if direction == "forward" else ("-", "k", "j")
+    exponent = "j k" if op.twist == (1, 0) else f"{point} ({multiple} {bin_} + {power})"
+    return f"the sum of x[j] w^({sign}{exponent}), unscaled"

@@ -109,7 +109,7 @@ def _turn(graph: Graph, part: int, whole: int) -> Complex:
 _ON_ANY: Mapping[str, Callable[..., Value]] = {
     "add": lambda graph, a, b: graph.sum("add", a, b),
     "sub": lambda graph, a, b: graph.sum("sub", a, b),
-    "mul": Graph.product,
+    "mul": lambda graph, a, b: graph.product(a, b),
     "div": Graph.quotient,
     "neg": lambda graph, a: graph.product(a, graph.constant(-1)),
     "pow": _power,
@@ -120,7 +120,7 @@ _ON_ANY: Mapping[str, Callable[..., Value]] = {
 }
 _ON_REALS: Mapping[str, Callable[..., Value]] = {
     "complex": lambda graph, a, b: Complex(graph.number(a), graph.number(b)),
-    "number": Graph.number,
+    "number": lambda graph, a: graph.number(a),
     "not": lambda graph, a: graph.negation(graph.truth(a)),
     "floordiv": _floor_quotient,
     "ceil": _ceiling,

@@ -1,14 +1,16 @@
 """A pipeline's cases: random arguments, its reference's answers, and how near a result must be."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from opwright.generator.butterfly.residues import BABYBEAR, GOLDILOCKS, is_prime, least_root
 from opwright.generator.formula import blocks
 from opwright.generator.formula.reference import BadReferenceError, Reference
-from opwright.generator.pipelines import rounding
+from opwright.generator.pipelines import exact, rounding
 from opwright.generator.pipelines.model import Pipeline
 from opwright.generator.pipelines.program import FIXED_TYPES, READS, Array, Program
 from opwright.generator.pipelines.shapes import Shapes
@@ -32,6 +34,10 @@ class Case:
     @property
     def options(self) -> dict[str, Any]:
         return {name: self.values[name] for name in self.spec.options}
+
+    def type_name(self, real: Any) -> str:
+        """That of the inputs which `check` draws for that precision."""
+        return str(np.dtype(real).name)
 
     def shapes(self) -> Shapes:
         sizes = {name: self.values[name] for name in self.program.names_of("size")}
@@ -58,11 +64,11 @@ class Case:
         """The reference's outputs in double precision. Raises a BadReferenceError."""
         shapes, reference = self.shapes(), _reference(self.spec, self.program)
         derived = {name: shapes[node] for name, node in self.program.derived.items()}
-        known = {**_HELPERS, **self.values, **derived}
+        known = {**self._known(), **derived}
         outputs, entries = self.program.with_role("output"), []
         for place in np.ndindex(batch):
             for array, x in zip(self.program.with_role("input"), inputs, strict=True):
-                known[array.name] = _widened(x[place] if array.is_batched else x, array)
+                known[array.name] = self._number(x[place] if array.is_batched else x, array)
             with np.errstate(all="ignore"):
                 given = reference(known)
             entries.append(given if isinstance(given, tuple) else (given,))
@@ -73,6 +79,12 @@ class Case:
         return [
             np.reshape(each, (*batch, *np.shape(each[0]))) for each in zip(*entries, strict=True)
         ]
+
+    def _known(self) -> dict[str, Any]:
+        return {**_HELPERS, **self.values}
+
+    def _number(self, x: Any, array: Array) -> Any:
+        return _widened(x, array)
 
     def badness(self, results: Sequence[Any], expected: Sequence[Any]) -> float:
         """The worst error as a share of what is allowed, so a right result has at most 1."""
@@ -101,8 +113,70 @@ class Case:
         return self.badness(results, self.expected(inputs, batch))
 
 
+class ModularCase(Case):
+    """Without a modulus, single precision stands for BabyBear and double for Goldilocks."""
+
+    @property
+    def prime(self) -> int:
+        return int(self.values.get("modulus", BABYBEAR))
+
+    @property
+    def options(self) -> dict[str, Any]:
+        return {**super().options, "modulus": self.prime, "root": self.roots()}
+
+    def roots(self) -> tuple[int, ...]:
+        shapes, prime = self.shapes(), self.prime
+        orders = [shapes[axis.length] * self.program.root_multiple for axis in self.program.axes]
+        if not (2 < prime < 2**64 and is_prime(prime)):
+            raise ValueError(f"the modulus {prime} is not an odd prime below 2^64")
+        if missing := [order for order in orders if (prime - 1) % order]:
+            raise ValueError(f"{prime} has no root of order {missing[0]}, as the `modulus` must")
+        return tuple(least_root(order, prime).value for order in orders)
+
+    def type_name(self, real: Any) -> str:
+        return "uint32" if self._in(real).prime < 2**32 else "uint64"
+
+    def draw(self, batch: tuple[int, ...], real: Any, seed: int = 0) -> list[Any]:
+        """Residues are any words, and a quarter of them are p - 1."""
+        random, word = np.random.default_rng(seed), np.dtype(self.type_name(np.float32))
+        inputs = super().draw(batch, real, seed)
+        for place, array in enumerate(self.program.with_role("input")):
+            if array.type == "residue":
+                words = random.integers(np.iinfo(word).max, size=inputs[place].shape, dtype=word)
+                inputs[place] = np.where(words % 4 == 0, word.type(self.prime - 1), words)
+        return inputs
+
+    def expected(self, inputs: Sequence[Any], batch: tuple[int, ...]) -> list[Any]:
+        outputs = super().expected(inputs, batch)
+        try:
+            return [exact.words_of(each, self.prime) for each in outputs]
+        except TypeError:
+            raise BadReferenceError(self.spec.reference, "it gives reals, not residues") from None
+
+    def badness(self, results: Sequence[Any], expected: Sequence[Any]) -> float:
+        return 0.0 if all(map(np.array_equal, results, expected)) else np.inf
+
+    def check(self, function: Callable[..., Any], batch: tuple[int, ...], real: Any) -> float:
+        return Case.check(self._in(real), function, batch, real)
+
+    def _in(self, real: Any) -> "ModularCase":
+        prime = GOLDILOCKS if real is np.float64 else BABYBEAR
+        return replace(self, values={"modulus": prime, **self.values})
+
+    def _known(self) -> dict[str, Any]:
+        residue = partial(exact.residues_of, prime=self.prime)
+        helpers = (self.prime, exact.dft, residue, *map(residue, self.roots()))
+        scalars = {name: residue(self.values[name]) for name in self.spec.scalars}
+        named = dict(zip(_modular_names(self.program), helpers, strict=True))
+        return named | super()._known() | scalars
+
+    def _number(self, x: Any, array: Array) -> Any:
+        return exact.residues_of(x, self.prime) if array.type == "residue" else _widened(x, array)
+
+
 def cases_of(spec: Pipeline, program: Program) -> list[Case]:
-    return [Case(spec, program, {**spec.defaults, **values}) for values in spec.cases]
+    kind = ModularCase if program.is_modular else Case
+    return [kind(spec, program, {**spec.defaults, **values}) for values in spec.cases]
 
 
 def problems(spec: Pipeline, program: Program) -> Iterator[Problem]:
@@ -127,12 +201,13 @@ def problems(spec: Pipeline, program: Program) -> Iterator[Problem]:
 
 
 def _check_values(case: Case, sizes: Sequence[str]) -> None:
-    names = [*sizes, *case.spec.scalars]
+    names, is_modular = [*sizes, *case.spec.scalars], case.program.is_modular
     for name, value in case.values.items():
-        if name not in names:
+        if name not in names and not (is_modular and name == "modulus"):
             raise FormulaError(f"`{name}` is no size or scalar", suggest(name, names))
-        if name in sizes and type(value) is not int:
-            raise FormulaError(f"`{name}` cannot be {value}", "give a size a whole number")
+        if (name in sizes or is_modular) and type(value) is not int:
+            kind = "size" if name in sizes else "residue"
+            raise FormulaError(f"`{name}` cannot be {value}", f"give a {kind} a whole number")
     if missing := [name for name in names if name not in case.values]:
         raise FormulaError(f"`{missing[0]}` has no value", f"give each of: {', '.join(names)}")
     shapes, program = case.shapes(), case.program
@@ -141,6 +216,8 @@ def _check_values(case: Case, sizes: Sequence[str]) -> None:
         if np.prod(shape, dtype=object) > MAX_ELEMENTS:
             reason = f"it is past the limit of {MAX_ELEMENTS} elements in an array"
             raise FormulaError(reason, "choose smaller sizes")
+    if isinstance(case, ModularCase):
+        case.roots()
 
 
 def _packed_arrays(program: Program) -> set[str]:
@@ -155,7 +232,13 @@ def _packed_arrays(program: Program) -> set[str]:
 
 def _reference(spec: Pipeline, program: Program) -> Reference:
     names = [*spec.inputs, *spec.scalars, *program.names_of("size"), *spec.derived, *_HELPERS]
-    return blocks.reference(spec.reference, names)
+    return blocks.reference(spec.reference, [*names, *_modular_names(program)])
+
+
+def _modular_names(program: Program) -> list[str]:
+    """What a modular reference has, unless the spec gives those names another meaning."""
+    roots = [f"w{program.nodes[axis.loaded].word[1:]}" for axis in program.axes]
+    return ["p", "dft", "residue", *roots] if program.is_modular else []
 
 
 def _widened(x: Any, array: Array) -> Any:

@@ -26,7 +26,7 @@ class Graph:
         """The indices that each step depends on."""
         self._depths: list[int] = []
         self._numbers: dict[Node, int] = {}
-        self.true, self.zero = self.constant(1), self.constant(0.0)
+        self.true, self.zero = self.constant(1), self.add("f", "const", word="0.0")
 
     def add(self, kind: Kind, op: str, *arguments: int, word: str = "-") -> int:
         node = Node(kind, op, word, arguments)

@@ -28,12 +28,13 @@ class Library(Protocol):
     xp: Any
 
     def special(self, name: str) -> Any:
-        """A function of `scipy.special`."""
+        """A function of `scipy.special`, or the `pow` of residues."""
 
     def integers(self, values: Any) -> Any:
         """From NumPy or from the library, and so is the next."""
 
-    def reals(self, values: Any) -> Any: ...
+    def reals(self, values: Any) -> Any:
+        """Or residues, which this reduces."""
 
     def complex(self, real: Any, imag: Any) -> Any: ...
 
@@ -43,7 +44,9 @@ class Library(Protocol):
     def stored(self, values: Any, array: Array) -> Any:
         """Rounded to that array's type."""
 
-    def transform(self, values: Any, lengths: tuple[int, ...], is_inverse: bool) -> Any:
+    def transform(
+        self, values: Any, lengths: tuple[int, ...], is_inverse: bool, twists: tuple[int, ...]
+    ) -> Any:
         """That of the last axes, padded to those lengths."""
 
 
@@ -67,16 +70,17 @@ def interpret(
         ranges = {index: range(shapes.extent(index)) for index in indices}
         return _Scope(shapes, library, arrays, scalars, ranges, y)
 
+    twists = tuple(int(scope([])[twist]) for twist in program.twists)
     with np.errstate(all="ignore"):
         y = scope([*program.rows, *(a.loaded for a in program.axes)]).whole(
             program.load, loads_complex
         )
-        y = library.transform(y, lengths, program.is_inverse)
+        y = library.transform(y, lengths, program.is_inverse, twists)
         if program.between:
             is_complex = "complex" in str(y.dtype)
             bins = scope([*program.rows, *(axis.between for axis in program.axes)], y)
             y = bins.whole(program.between, is_complex)
-            y = library.transform(y, lengths, True)
+            y = library.transform(y, lengths, True, twists)
         at_end = scope([*program.rows, *(axis.stored for axis in program.axes)], y)
         for name in dict.fromkeys(write.array for write in program.stores):
             writes = [write for write in program.stores if write.array == name]
@@ -110,7 +114,10 @@ class _Scope:
 
     def __getitem__(self, number: int) -> Any:
         if number not in self._values:
-            self._values[number] = self._work_out(number, self.shapes.program.nodes[number])
+            program = self.shapes.program
+            value = self._work_out(number, node := program.nodes[number])
+            is_residue = program.is_modular and node.kind == "f"
+            self._values[number] = self.library.reals(value) if is_residue else value
         return self._values[number]
 
     def whole(self, pair: Pair, is_complex: bool) -> Any:
@@ -191,6 +198,8 @@ class _Scope:
             return getattr(self.xp, op[:3])(2 * math.pi * turns)
         if op == "number":
             return library.reals(first)
+        if op == "pow" and self.shapes.program.is_modular:
+            return library.special(op)(*values)
         if node.kind == "i" and all(map(_is_known, values)):
             return np.asarray(_function(np, None, op)(*values), np.int64)
         kinds = [self.shapes.program.nodes[each].kind for each in node.arguments]
@@ -257,6 +266,7 @@ class _Scope:
             at, low, high = (self.library.integers(inner[each]) for each in (index, first, end))
             chosen = xp.where((low <= at) & (at < high), inner[terms], start)
             total = getattr(xp, _JOINS[node.op])(total, getattr(xp, node.op)(chosen, -1))
+            total = self.library.reals(total)
         return total
 
 

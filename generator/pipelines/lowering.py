@@ -12,8 +12,9 @@ from opwright.generator.formula.expression import parse_syntax, quote
 from opwright.generator.formula.functions import Function
 from opwright.generator.pipelines.formulas import Reader, Scope
 from opwright.generator.pipelines.graph import DATA, Complex, Graph, Value
-from opwright.generator.pipelines.model import Pipeline
+from opwright.generator.pipelines.model import FIELD_OPTIONS, Pipeline
 from opwright.generator.pipelines.program import (
+    FIXED_TYPES,
     MAX_ARRAYS,
     MAX_RANK,
     TYPES,
@@ -25,6 +26,7 @@ from opwright.generator.pipelines.program import (
     Role,
     Write,
 )
+from opwright.generator.pipelines.residues import ResidueGraph, fold_twists
 from opwright.generator.problems import FormulaError, SpecError, suggest
 
 # `if TEST: TARGET = VALUE`, where only the value is needed.
@@ -33,12 +35,18 @@ _STATEMENT = re.compile(r"(?:if\b([^:]*):)?\s*(?:([A-Za-z_]\w*(?:\[.*?\])?)\s*=(
 
 def lower(spec: Pipeline, ops: Sequence[ButterflyOp], functions: Mapping[str, Function]) -> Program:
     """Raises a SpecError at the first key that is wrong."""
-    return _Lowering(spec, functions).program(ops)
+    return _Lowering(spec, ops, functions).program()
 
 
 class _Lowering:
-    def __init__(self, spec: Pipeline, functions: Mapping[str, Function]) -> None:
-        self.spec, self.graph = spec, Graph()
+    def __init__(
+        self, spec: Pipeline, ops: Sequence[ButterflyOp], functions: Mapping[str, Function]
+    ) -> None:
+        self.spec = spec
+        with self.at("transform"):
+            self.op, self.is_inverse = self._transform(ops)
+        self.is_modular = self.op.ring == "modular"
+        self.graph = ResidueGraph() if self.is_modular else Graph()
         self.reader = Reader(self.graph, functions)
         self.names: dict[str, int] = {}
         self.arrays: dict[str, Array] = {}
@@ -54,10 +62,8 @@ class _Lowering:
         except FormulaError as error:
             raise SpecError(self.spec.formula_problems(*keys, error=error)) from None
 
-    def program(self, ops: Sequence[ButterflyOp]) -> Program:
-        spec, graph = self.spec, self.graph
-        with self.at("transform"):
-            op, is_inverse = self._transform(ops)
+    def program(self) -> Program:
+        spec, graph, op, is_inverse = self.spec, self.graph, self.op, self.is_inverse
         requirements = self._declare()
         rows = []
         for name, count in spec.rows.items():
@@ -95,7 +101,7 @@ class _Lowering:
         with self.at("reduce"):
             reductions = self._reductions(outer, stores, rows)
         self._check_arrays({write.array for write in (*stores, *reductions)})
-        return Program(
+        program = Program(
             name=spec.name,
             op=op.name,
             is_inverse=is_inverse,
@@ -110,16 +116,32 @@ class _Lowering:
             stores=stores,
             reductions=reductions,
         )
+        return self._with_twists(program, graph) if isinstance(graph, ResidueGraph) else program
+
+    def _with_twists(self, program: Program, graph: ResidueGraph) -> Program:
+        sides = (not program.is_inverse, program.is_inverse or program.between is not None)
+        values = [write.value[0] for write in program.stores]
+        with self.at("load" if sides[0] else "store"):
+            load, stored, twists = fold_twists(graph, program.axes, program.load[0], values, sides)
+        writes = zip(program.stores, stored, strict=True)
+        return replace(
+            program,
+            nodes=tuple(graph.nodes),
+            load=(load, graph.zero),
+            stores=tuple(write._replace(value=(value, graph.zero)) for write, value in writes),
+            twists=twists,
+            root_multiple=self.op.root_multiple,
+        )
 
     def _transform(self, ops: Sequence[ButterflyOp]) -> tuple[ButterflyOp, bool]:
         known = {
             op.python_name(direction): (op, direction == "inverse")
             for op in ops
-            if op.ring in ("real", "complex") and op.coefficient != "matrix"
+            if op.ring != "wrapping" and op.coefficient != "matrix"
             for direction in DIRECTIONS[: 1 + op.invertible]
         }
         if (name := self.spec.transform) not in known:
-            reason = f"`{name}` is no float transform that a pipeline can hold"
+            reason = f"`{name}` is no float or modular transform that a pipeline can hold"
             raise FormulaError(reason, suggest(name, known))
         op, is_inverse = known[name]
         if self.spec.between is not None and (is_inverse or not op.invertible):
@@ -133,6 +155,10 @@ class _Lowering:
             with self.at(key):
                 for name in getattr(spec, key):
                     self._define(name, graph.add("i" if kind == "i" else "f", op, word=name))
+        with self.at("defaults"):
+            for name, value in spec.defaults.items():
+                if self.is_modular and not isinstance(value, int):
+                    raise FormulaError(f"`{name}` cannot be {value}", "give a residue an integer")
         for name, text in spec.inputs.items():
             with self.at("inputs", name):
                 for extent in _shape(text)[2]:
@@ -166,6 +192,8 @@ class _Lowering:
         if re.fullmatch(r"y|[jk]\d?", name) or not name.isascii():
             way_out = "rename it in ASCII; `j`, `k` and `y` are the transform's"
             raise FormulaError(f"`{name}` cannot be a name here", way_out)
+        if self.is_modular and name in FIELD_OPTIONS:
+            raise FormulaError(f"`{name}` is an option of every modular pipeline", "rename it")
 
     def _define(self, name: str, node: int) -> int:
         self._check_free(name)
@@ -178,6 +206,13 @@ class _Lowering:
     def _array(self, name: str, role: Role, text: str) -> None:
         self._check_free(name)
         kind, is_batched, trees = _shape(text)
+        is_read_integer = role == "input" and kind in FIXED_TYPES and FIXED_TYPES[kind].bounds
+        if self.is_modular and kind != "residue" and not is_read_integer:
+            way_out = "use `residue`; an input may also be `int8`, `uint8` or `int32`"
+            raise FormulaError(f"the {role} type `{kind}` has no meaning modulo a prime", way_out)
+        if kind == "residue" and not self.is_modular:
+            reason = f"residues need a modular transform, unlike `{self.spec.transform}`"
+            raise FormulaError(reason, "name one such as `ntt`, or use `real`")
         if role != "input" and not is_batched:
             reason = "what a pipeline writes has the batch axes"
             raise FormulaError(reason, f"begin its shape with `...`, as in `{kind}[..., n]`")
@@ -254,6 +289,7 @@ class _Lowering:
             self._check_free("result")
             extents = tuple(self.graph.nodes[index].arguments[0] for index in indices)
             kind = "complex" if isinstance(value, Complex) else "real"
+            kind = "residue" if self.is_modular else kind
             self.arrays["result"] = Array("result", "output", kind, True, extents)
         outputs = [array for array in self.arrays.values() if array.role == "output"]
         if len(outputs) > 1 or len(outputs[0].extents) != len(indices):

@@ -10,6 +10,9 @@ from opwright.generator.model import Identifier, Spec
 from opwright.generator.pipelines.program import MAX_ARRAYS, MAX_RANK, MAX_SCALARS
 from opwright.generator.problems import Problem, suggest
 
+# What the function of a modular pipeline takes, beside its own arguments.
+FIELD_OPTIONS = ("field", "modulus", "root", "order")
+
 Extents = Annotated[tuple[str, ...], Field(min_length=1, max_length=MAX_RANK)]
 
 
@@ -27,7 +30,8 @@ class Pipeline(Spec):
     sizes: tuple[Identifier, ...] = ()
     """The integer arguments."""
     scalars: Annotated[tuple[Identifier, ...], Field(max_length=MAX_SCALARS)] = ()
-    """The real arguments. A new value needs no new plan."""
+    """The real arguments, whose new values need no new plan. Under a modular transform they are
+    residues, and constants of a plan."""
     defaults: dict[Identifier, int | float] = {}
     """The values of sizes and scalars that a caller may leave out."""
     derived: dict[Identifier, str] = {}
@@ -37,7 +41,7 @@ class Pipeline(Spec):
     rows: Annotated[dict[Identifier, str], Field(max_length=MAX_RANK)] = {}
     """Indices with their counts, such as a signal's frames. Each value has its own transform."""
     transform: Identifier
-    """A float op's forward or inverse function, such as `rfft`, `ifft` or `fwht`."""
+    """A float or modular op's forward or inverse function, such as `rfft`, `fwht` or `intt`."""
     lengths: Extents = ("n",)
     """The length of each transformed axis; for a real FFT, the signal's."""
     reads: Extents | None = None
@@ -59,9 +63,11 @@ class Pipeline(Spec):
     temporaries: Annotated[dict[Identifier, str], Field(max_length=MAX_ARRAYS)] = {}
     """The same for arrays that only `reduce` reads."""
     reference: str
-    """The outputs in NumPy, for one entry of the batch. Several make a tuple."""
+    """The outputs in NumPy, for one entry of the batch. Several make a tuple. A modular one
+    also has the prime `p`, the op's root `w` or `w0`, `w1`, `dft(x, w)` and `residue(integers)`."""
     cases: Annotated[tuple[dict[Identifier, int | float], ...], Field(min_length=1)]
-    """Values of the sizes and scalars at which it is checked. The first should be small."""
+    """Values of the sizes and scalars at which it is checked. The first should be small. A
+    modular case may give its `modulus`."""
     internal: bool = False
     """Its function is only in `cubutterfly.pipelines`, and not in `cubutterfly` too."""
 

@@ -11,7 +11,7 @@ from opwright.generator.formula.primitives import GPU_PRIMITIVES
 from opwright.generator.part import File, Part
 from opwright.generator.pipelines import cases, program
 from opwright.generator.pipelines.lowering import lower
-from opwright.generator.pipelines.model import Pipeline
+from opwright.generator.pipelines.model import FIELD_OPTIONS, Pipeline
 from opwright.generator.pipelines.program import Program
 from opwright.generator.problems import Problem, SpecError
 from opwright.generator.templating import render
@@ -43,7 +43,7 @@ def _check(catalog: Catalog) -> Iterator[Problem]:
 def _render(catalog: Catalog) -> Iterator[File]:
     pipelines = [(spec, program_of(spec, catalog)) for spec in catalog.of(Pipeline)]
     for path in ("python/cubutterfly_pipelines.py", "docs/pipelines.md"):
-        yield path, render(path, ["specs/ops"], pipelines=pipelines)
+        yield path, render(path, ["specs/ops"], pipelines=pipelines, field_options=FIELD_OPTIONS)
     path = "cubutterfly/pipeline_tables.h"
     tables = {"primitives": GPU_PRIMITIVES, "program": program}
     yield path, render(path, ["specs/ops"], pipelines=pipelines, **tables)

@@ -1,5 +1,6 @@
 """The rendered form of a pipeline: numbered steps on integers and reals, and what uses them.
 
+Under a modular transform, residues take the place of the reals.
 Its text has a line for each record, in words that spaces separate. docs/pipelines.md describes it.
 """
 
@@ -28,7 +29,7 @@ class StoredType(NamedTuple):
     """Those of an integer."""
 
 
-# `real` and `complex` arrays take their types from the call.
+# `real`, `complex` and `residue` arrays take their types from the call.
 FIXED_TYPES: Mapping[str, StoredType] = {
     "float32": StoredType("float32", "float", "fp32"),
     "int8": StoredType("int8", "i8", "int8", (-128, 127)),
@@ -37,7 +38,7 @@ FIXED_TYPES: Mapping[str, StoredType] = {
     "e4m3": StoredType("float8_e4m3fn", "E4m3", "uint8"),
     "e8m0": StoredType("float8_e8m0fnu", "E8m0", "uint8"),
 }
-TYPES = ("real", "complex", *FIXED_TYPES)
+TYPES = ("real", "complex", "residue", *FIXED_TYPES)
 REDUCTIONS = ("sum", "amax", "amin")
 TURNS = ("cos_turn", "sin_turn")
 READS = ("read", "read_imag")
@@ -97,6 +98,15 @@ class Program:
     between: Pair | None
     stores: tuple[Write, ...]
     reductions: tuple[Write, ...]
+    twists: tuple[int, ...] = ()
+    """None, or a constant t for each axis. The transform itself multiplies point j of its signal by
+    t^j, and divides by that after an inverse."""
+    root_multiple: int = 1
+    """The order of a modular op's root over the length. The text leaves it to the op."""
+
+    @cached_property
+    def is_modular(self) -> bool:
+        return any(array.type == "residue" for array in self.arrays.values())
 
     def with_role(self, role: Role) -> list[Array]:
         return [array for array in self.arrays.values() if array.role == role]
@@ -131,6 +141,8 @@ class Program:
         yield from (("require", *requirement) for requirement in self.requirements)
         yield "rows", *self.rows
         yield from (("axis", *axis) for axis in self.axes)
+        if self.twists:
+            yield "twists", *self.twists
         yield "load", *self.load
         if self.between:
             yield "between", *self.between
@@ -173,6 +185,7 @@ def parse(text: str) -> Program:
         pair(records["between"][0]) if "between" in records else None,
         writes("store"),
         writes("reduce"),
+        _numbers(records.get("twists", [[]])[0]),
     )
 
 

@@ -180,7 +180,7 @@ class Case:
         return math.lcm(*(2 * length for length in self.lengths), *padded)
 
     def _root_order(self, length: int) -> int:
-        return length * (2 if self.op.wrap == "negacyclic" and not self.in_pairs(length) else 1)
+        return length * (1 if self.in_pairs(length) else self.op.root_multiple)
 
     def in_pairs(self, length: int) -> bool:
         """Whether a transform of that length stops one stage short."""
@@ -199,10 +199,8 @@ class Case:
             root = Root(
                 pow(FIELDS[self.field].root_base, (prime - 1) // order, prime), order, prime
             )
-        elif self.op.wrap == "negacyclic":
-            root = least_root(2 * length, prime)
-        elif self.powers_of_two:
-            root = least_root(length, prime)
+        elif self.powers_of_two or self.op.root_multiple > 1:
+            root = least_root(self.op.root_multiple * length, prime)
         else:
             root = Root((least_root(2 * length, prime) ** 2).value, length, prime)
         power = next(p for p in range(3, 100) if math.gcd(p, root.order) == 1)

@@ -61,7 +61,7 @@ def fields(scope: Scope) -> Iterator[Candidates]:
     names = rng.sample(sorted(FIELDS), len(FIELDS))
     work = [(op, text) for text in _CYCLIC for op in cyclic]
     for text in _EITHER_WRAP:
-        ops = cyclic + negacyclic
+        ops = cyclic + negacyclic + _ops(scope, "twisted")
         work += [(op, text) for op in (ops if scope.full else rng.sample(ops, min(1, len(ops))))]
     if scope.profiles:
         work += [(op, f"{text} profile={_TINY_CARD}") for text in _IN_PASSES for op in cyclic]

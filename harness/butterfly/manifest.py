@@ -25,6 +25,9 @@ class Op:
     invertible: bool
     normalize: str
     wrap: str
+    """`cyclic`, `negacyclic` or `twisted`. It only chooses cases; the reference judges them."""
+    root_multiple: int
+    """The order of the reference's `w`, over the length."""
     real_signal: bool
     paley_orders: tuple[int, ...]
     fallbacks: tuple[tuple[int, str], ...]

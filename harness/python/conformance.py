@@ -45,7 +45,7 @@ def _cases(op: Op) -> Iterator[Case]:
             # An exact convolution takes words of twice the width, which are no NumPy type either.
             if len(shape) == 1 and (op.ring != "wrapping" or op.normalize == "never"):
                 cases.append(replace(plain, spectra=1))
-            has_length = plain.powers_of_two or op.wrap != "negacyclic"
+            has_length = plain.powers_of_two or op.root_multiple == 1
             yield from (case for case in cases if has_length and not case.refusal())
 
 

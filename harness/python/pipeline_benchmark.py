@@ -76,7 +76,8 @@ def _measure_own(torch: Any, table: str, case: Case) -> Measurement:
         inputs.append(tensor.repeat(batch, *[1] * (x.ndim - 1)) if array.is_batched else tensor)
     call = partial(function, *inputs, **case.options)
     passes = _time(torch, call) / _copy_time(torch, _bytes(inputs) + _bytes(call()))
-    return Measurement(table, name, "float32", f"{shape} batch={batch}", figures={"passes": passes})
+    dtype = case.type_name(np.float32)
+    return Measurement(table, name, dtype, f"{shape} batch={batch}", figures={"passes": passes})
 
 
 def _bytes(tensors: Any) -> int:

@@ -112,7 +112,7 @@ def _check(
                         continue
                     raise
                 fault = f"the error is {badness:.3g} times its bound" * (badness > 1)
-                verdict, dtype = Outcome.FAILED if fault else outcome, np.dtype(real).name
+                verdict, dtype = Outcome.FAILED if fault else outcome, case.type_name(real)
                 yield Result(subject, verdict, fault, dtype, bound_used=min(badness, 1e9))
                 if variant:
                     return

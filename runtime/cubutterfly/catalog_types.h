@@ -31,6 +31,14 @@ struct StorageInfo {
   const StorageInfo* computed;  // FP32 for a 16-bit float; otherwise itself
 };
 
+// The factor of a modular op's load: point j takes (shift w^root_power)^j. The op's root w has the
+// order N root_multiple, and the transform itself takes w^root_multiple.
+struct Twist {
+  uint32_t root_multiple;
+  int32_t root_power;
+  bool may_stop_short;  // in a field that lacks w, and allows that
+};
+
 struct OperatorInfo {
   cubutterflyOperator_t code;
   std::string_view name;
@@ -39,7 +47,7 @@ struct OperatorInfo {
   Coefficient coefficient;
   Normalize normalize;
   bool invertible;
-  bool negacyclic;
+  Twist twist;
   bool real_signal;
   std::span<const cubutterflyDataType_t> storage;
   std::span<const uint32_t> paley_orders;

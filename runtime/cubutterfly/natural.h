@@ -137,4 +137,10 @@ inline Natural invert_mod(const Natural& value, const Natural& prime) {
   return power_mod(value, prime - 2, prime);
 }
 
+inline Natural signed_power(const Natural& base, int64_t exponent, const Natural& prime) {
+  const auto size = static_cast<uint64_t>(exponent);
+  return exponent < 0 ? power_mod(invert_mod(base, prime), 0 - size, prime)
+                      : power_mod(base, size, prime);
+}
+
 }  // namespace cubutterfly

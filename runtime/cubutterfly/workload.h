@@ -41,7 +41,7 @@ struct TransformAxis {
   Both<bool> reversed{};  // in bit-reversed order
   // For each prime, the forward root of the cyclic transform, of order `length` times any `cosets`.
   std::vector<Natural> roots{};
-  // For each prime, if the axis is shifted or negacyclic: point j of the signal takes twist^j.
+  // For each prime, if the load has a geometric factor: point j of the signal takes twist^j.
   std::vector<Natural> twists{};
   bool in_pairs = false;  // the transform stops one stage short, and points 2j and 2j + 1 take that
   // One matrix an index bit. Only plans that run an inverse fill the second list.

@@ -438,6 +438,10 @@ CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor
 /* Opwright extension. Gives one of the pipeline's integer arguments. */
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name, int64_t value);
 
+/* Opwright extension. Gives one of a modular pipeline's scalars, as little-endian limbs. The
+ * plan reduces it and keeps it, so a launch of such a pipeline takes no scalars. */
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineResidue(cubutterflyDescriptor_t descriptor, const char* name, const uint64_t* limbs, size_t count);
+
 /* Opwright extension. Describes an input, with its batch axes first. Strides count elements, and
  * null means row-major. An output needs this only if it is not row-major, or not of its default
  * type. */

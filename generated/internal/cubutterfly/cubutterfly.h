@@ -207,6 +207,7 @@ CUBUTTERFLYAPI const char* cubutterflyGetLastErrorString(void);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipeline(cubutterflyDescriptor_t descriptor, const char* name);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor_t descriptor, const char* text);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name, int64_t value);
+CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineResidue(cubutterflyDescriptor_t descriptor, const char* name, const uint64_t* limbs, size_t count);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descriptor, const char* name, cubutterflyDataType_t type, uint32_t rank, const size_t* shape, const int64_t* strides);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor);
 CUBUTTERFLYAPI cubutterflyStatus_t cubutterflyPlanGetPipelineArray(cubutterflyPlan_t plan, const char* name, cubutterflyDataType_t* type, uint32_t* rank, size_t* shape);

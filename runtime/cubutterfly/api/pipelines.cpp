@@ -40,9 +40,23 @@ cubutterflyStatus_t cubutterflyLoadPipeline(cubutterflyDescriptor_t descriptor, 
 cubutterflyStatus_t cubutterflySetPipelineSize(cubutterflyDescriptor_t descriptor, const char* name,
                                                int64_t value) {
   return guard(__func__, [&] {
-    const pipelines::Step size = program_of(*NON_NULL(descriptor)).size_named(NON_NULL(name));
+    const pipelines::Step size =
+        program_of(*NON_NULL(descriptor)).step_named("size", NON_NULL(name));
     require(magnitude(value) < uint64_t{1} << 62, name, " is past the limit of 2^62");
     descriptor->pipeline.sizes[size] = value;
+  });
+}
+
+cubutterflyStatus_t cubutterflySetPipelineResidue(cubutterflyDescriptor_t descriptor,
+                                                  const char* name, const uint64_t* limbs,
+                                                  size_t count) {
+  return guard(__func__, [&] {
+    const pipelines::Program& program = program_of(*NON_NULL(descriptor));
+    require(program.is_modular(), program.name, " is not modular, so a launch takes its scalars");
+    const pipelines::Step scalar = program.step_named("scalar", NON_NULL(name));
+    require(count >= 1 && count <= Natural::kLimbs, name, " has ", count, " limbs, not 1 to ",
+            Natural::kLimbs);
+    descriptor->pipeline.residues[scalar] = Natural::of(std::span(NON_NULL(limbs), count));
   });
 }
 
@@ -67,7 +81,7 @@ cubutterflyStatus_t cubutterflySetPipelineArray(cubutterflyDescriptor_t descript
 cubutterflyStatus_t cubutterflyCheckPipeline(cubutterflyDescriptor_t descriptor) {
   return guard(__func__, [&] {
     program_of(*NON_NULL(descriptor));
-    pipelines::checked_space_of(pipelines::Binding(descriptor->pipeline));
+    pipelines::check_pipeline(*descriptor);
   });
 }
 

@@ -31,16 +31,20 @@ std::vector<Natural> numbers_of(const Workload& workload, const std::vector<uint
   return {given.begin(), given.end()};
 }
 
-// Of order N, or 2N if the transform is negacyclic and complete.
+// The order of the op's root, over the length. A transform that stops short needs only its square.
+uint64_t root_multiple(const Workload& workload, const TransformAxis& axis) {
+  return workload.op->twist.root_multiple >> axis.in_pairs;
+}
+
 Natural check_root(const Workload& workload, const TransformAxis& axis, const Natural& prime,
                    const Natural* chosen) {
-  const uint64_t length = axis.length;
-  const uint64_t order = workload.op->negacyclic && !axis.in_pairs ? 2 * length : length;
+  const uint64_t length = axis.length, order = length * root_multiple(workload, axis);
   const bool bluestein = is_modular_bluestein(workload);
   const bool squared = bluestein && chosen == nullptr && workload.field == nullptr;
   const auto require_order = [&](uint64_t needed) {
     if ((prime - 1) % needed == 0) return;
-    reject(workload.op->name, " of length ", length, bluestein ? ", by Bluestein's method," : "",
+    reject(workload.blowup != 0 ? text("an extension to") : text(workload.op->name, " of"),
+           " length ", length, bluestein ? ", by Bluestein's method," : "",
            " needs a root of order ", needed, ", but ", needed,
            " does not divide p - 1 = ", prime - 1,
            std::has_single_bit(needed) ? text(", whose two-adicity is ", two_adicity(prime)) : "");
@@ -73,18 +77,18 @@ void check_prime(const Descriptor& descriptor, const Workload& workload, const N
           " cannot hold every residue modulo ", prime);
 }
 
-// A negacyclic transform is a cyclic one of x[j] w^j, so it is one more shift.
+// Works out the transform's root, and the factor of the op's load, for each prime.
 void check_axis(const Descriptor& descriptor, Workload& workload, size_t index) {
   TransformAxis& axis = workload.axes[index];
   const FieldInfo* field = workload.field;
-  const bool negacyclic = workload.op->negacyclic;
+  const Twist& twist = workload.op->twist;
   const auto roots = numbers_of(workload, descriptor.roots[index], index, "roots");
   axis.twists = numbers_of(workload, descriptor.shifts[index], index, "shifts");
   if (workload.blowup != 0 && axis.twists.empty()) {
     require(field != nullptr, "an extension needs a shift, or a field with its generator");
     axis.twists = {field->generator};
   }
-  axis.in_pairs = negacyclic && field != nullptr && field->incomplete &&
+  axis.in_pairs = twist.may_stop_short && field != nullptr && field->incomplete &&
                   std::cmp_equal(std::countr_zero(axis.length), two_adicity(field->prime));
   if (axis.in_pairs) {
     require(workload.spectra == 0 || workload.rank() == 1, "the incomplete NTT of ", field->name,
@@ -94,14 +98,14 @@ void check_axis(const Descriptor& descriptor, Workload& workload, size_t index) 
             "the incomplete NTT of ", field->name,
             " takes no shift, padding or cropping, and its signal is in natural order");
   }
-  if (negacyclic) axis.twists.resize(workload.primes.size(), 1);
+  if (twist.root_power != 0) axis.twists.resize(workload.primes.size(), 1);
   for (size_t number = 0; const Natural& prime : workload.primes) {
     const Natural root =
         check_root(workload, axis, prime, roots.empty() ? nullptr : &roots[number]);
-    axis.roots.push_back(negacyclic && !axis.in_pairs ? multiply_mod(root, root, prime) : root);
+    axis.roots.push_back(power_mod(root, root_multiple(workload, axis), prime));
     if (!axis.twists.empty()) {
       const Natural shift = axis.twists[number];
-      axis.twists[number] = multiply_mod(shift, negacyclic ? root : 1, prime);
+      axis.twists[number] = multiply_mod(shift, signed_power(root, twist.root_power, prime), prime);
       require(axis.twists[number] != 0, "the shift ", shift, " is 0 modulo ", prime);
     }
     ++number;
@@ -110,9 +114,10 @@ void check_axis(const Descriptor& descriptor, Workload& workload, size_t index) 
 
 // This comes before the layout's checks, which would take the extension for padding.
 void check_extension(const Descriptor& descriptor, const Workload& workload) {
+  const Twist& twist = workload.op->twist;
   require(
-      descriptor.extents.size() == 1 && !workload.op->negacyclic && !workload.inverse &&
-          workload.spectra == 0 && !workload.embedded,
+      descriptor.extents.size() == 1 && twist.root_multiple == 1 && twist.root_power == 0 &&
+          !workload.inverse && workload.spectra == 0 && !workload.embedded,
       "an extension is a forward, cyclic transform of rank 1, with no convolution or embedding");
   const uint64_t extent = descriptor.extents[0];
   require(std::has_single_bit(extent), "an extension needs a length that is a power of two, not ",

@@ -35,7 +35,7 @@ HadamardMatrix matrix_for_length(const Descriptor& descriptor, const OperatorInf
             " does not serve the length ", length, ", which is not that times a power of two");
     return descriptor.hadamard;
   }
-  if (op.coefficient == Coefficient::kRoot && !op.negacyclic) return {};
+  if (op.coefficient == Coefficient::kRoot && op.twist.root_multiple == 1) return {};
 
   std::set<uint32_t> orders;
   if (!is_named) {

@@ -15,6 +15,10 @@ DEVICE const Operands& operands_of(const Arguments& arguments) {
   return static_cast<const PipelineArguments&>(arguments).operands;
 }
 
+DEVICE u32 reversed(u32 index, u32 bits) {
+  return bits == 0 ? index : reverse_bits(index) >> (32 - bits);
+}
+
 // Calls `body.operator()<Wide>()`, where `Wide` says that every array is aligned to a vector.
 template <class Body>
 DEVICE void by_operands(const Operands& operands, Body body) {
@@ -85,9 +89,13 @@ class Formulas<P, Output, true> {
       }
     }
     Value value;
+    if constexpr (Algebra::kModular) {
+      value = {{wanted ? y[0].part[0].word : typename Algebra::Word{}}};
+    } else {
 #pragma unroll
-    for (u32 p = 0; p < Algebra::kParts; ++p) {
-      value.part[p] = !wanted ? 0 : kComplex ? y[0].part[p % 2] : y[p % kGroup].part[0];
+      for (u32 p = 0; p < Algebra::kParts; ++p) {
+        value.part[p] = !wanted ? 0 : kComplex ? y[0].part[p % 2] : y[p % kGroup].part[0];
+      }
     }
     if constexpr (kFormat == Format::kReal) value.part[1] = 0;
     return value;
@@ -101,9 +109,13 @@ class Formulas<P, Output, true> {
   template <bool Wide>
   DEVICE Results evaluate(i32 first, i32 further, Value value, bool has_second) const {
     Vector<Number, 2> y[kGroup];
+    if constexpr (Algebra::kModular) {
+      y[0] = {{Number::of(value.part[0]), 0}};
+    } else {
 #pragma unroll
-    for (u32 e = 0; e < kGroup; ++e)
-      y[e] = {{value.part[e], kComplex ? value.part[Algebra::kParts - 1] : 0}};
+      for (u32 e = 0; e < kGroup; ++e)
+        y[e] = {{value.part[e], kComplex ? value.part[Algebra::kParts - 1] : 0}};
+    }
     Results results;
     if constexpr (kTogether) {
       Ends::template evaluate<kGroup, Wide>(*operands_, at(first, further, 0, true), y, results.of);
@@ -137,12 +149,24 @@ class Formulas<P, Output, true> {
 
   DEVICE auto at(i32 first, i32 further = 0, i32 e = 0, bool wanted = true) const {
     auto moved = at_;
+    if constexpr (kAccess.reversed_bits != 0) {
+      moved.inner[kAxis] = wanted ? reversed_place(first + further) : 0;
+      return moved;
+    }
     moved.inner[kAxis] = wanted ? first * kWidth + (further * kWidth + e) : 0;
     if (kAxis == Ends::kLastAxis) moved.further = further * kWidth + e;
     return moved;
   }
 
  private:
+  // Formulas count a bit-reversed spectrum as it is stored. A staging round has put a reversed
+  // row's own digit in that order already.
+  static DEVICE u32 reversed_place(u32 position) {
+    constexpr u32 kStep = kAccess.step, kBits = kAccess.reversed_bits;
+    if constexpr (!kAccess.reversed_rows) return reversed(position, kBits);
+    return reversed(position % kStep, kBits) + position / kStep;
+  }
+
   static DEVICE i64 first_byte(const PhaseArguments& phase) {
     return reinterpret_cast<i64>(Output ? phase.output.data : phase.input.data);
   }
@@ -185,4 +209,20 @@ DEVICE Value step_between(const Arguments& arguments, u32 line, i32 first, i32 f
   const bool is_real = kMirror != 0 && (bin == 0 || 2 * bin == kMirror);
   if constexpr (kComplex) value.part[1] = is_real ? 0 : sign * y[0].part[1];
   return value;
+}
+
+// The same for a residue, which also takes the inverse's 1 / N here.
+template <class P, class Value>
+requires(P::Algebra::kModular) DEVICE Value
+    step_between(const Arguments& arguments, u32 line, i32 first, i32 further, Value value) {
+  using Ends = typename P::Ends;
+  using Number = typename Ends::Number;
+  constexpr u32 kAxis = P::kPhase.spectrum.axis, kBits = P::kPhase.spectrum.reversed_bits;
+  const typename P::Algebra algebra(arguments, 0);
+  auto at = Ends::template of_line<kAxis>(line);
+  at.inner[kAxis] = reversed(first, kBits) + reversed(further, kBits);
+  if (kBits == 0 && kAxis == Ends::kLastAxis) at.further = further;
+  Vector<Number, 2> y[] = {{{Number::of(algebra.template reduce<0>(value).part[0]), 0}}};
+  Ends::template between<1, false>(operands_of(arguments), at, y);
+  return algebra.filter({{y[0].part[0].word}}, {{Number(1).word}});
 }

@@ -58,7 +58,8 @@ DEVICE void apply_spectrum(const Tile& tile, const Algebra& algebra, const Lane&
   const u32 first = lane.prefix * kSpectrum.prefix_step + element * kSpectrum.element_step;
   if constexpr (kSpectrum.product >= Product::kTimes) {
     values[0] = combine_elements<P>(tile, algebra, lane, values[0]);
-  } else if constexpr (kSpectrum.product == Product::kPairs || kSpectrum.reversed_bits != 0) {
+  } else if constexpr (kSpectrum.product == Product::kPairs ||
+                       (kSpectrum.reversed_bits != 0 && !kSpectrum.programmed)) {
     combine_residues<P, kDistance>(tile, algebra, lane, values, first);
   } else if constexpr (kSpectrum.table == kNoTable) {
     apply_filter<P, kDistance, 0>(tile, algebra, lane, values, first);

@@ -20,10 +20,6 @@ struct StoredAt<P, true> {
   using Word = typename P::OutputWord;
 };
 
-DEVICE u32 reversed(u32 index, u32 bits) {
-  return bits == 0 ? index : reverse_bits(index) >> (32 - bits);
-}
-
 // Walks the values of one butterfly at one end of a phase.
 template <class P, bool Output, u32 Span>
 struct Walk {

@@ -17,7 +17,7 @@ struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)
 
   // Most callers' elements are reduced already.
   template <class, u32 Count>
-  DEVICE void admit(Value (&values)[Count]) const {
+  static DEVICE void admit(Value (&values)[Count]) {
     u32 all_below = ~0u;
 #pragma unroll
     for (const Value& value : values) {
@@ -63,15 +63,15 @@ struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)
     return multiply(value, multiply(spectrum, load_entry(table_at<Value>(this->tables, 0))));
   }
 
-  DEVICE Value reduced(Value word) const { return multiply(word, bit_cast<Value>(Field::one())); }
+  static DEVICE Value reduced(Value word) { return multiply(word, bit_cast<Value>(Field::one())); }
 
-  DEVICE Value plus(Value a, Value b) const {
+  static DEVICE Value plus(Value a, Value b) {
     Number sum;
     const u32 top = add_halves(sum, bit_cast<Number>(a), bit_cast<Number>(b));
     return below_prime(sum, top);
   }
 
-  DEVICE Value minus(Value a, Value b) const {
+  static DEVICE Value minus(Value a, Value b) {
     Number difference, masked = Field::prime();
     const u32 mask = subtract_halves(difference, bit_cast<Number>(a), bit_cast<Number>(b));
 #pragma unroll

@@ -167,14 +167,15 @@ std::string FormulaWriter::read(Step step) {
   const bool changes =
       space_.unit_rows && binding_.program.arrays[element.array].role != Role::kInput;
   const bool is_shared = is_in_shared(element.array);
-  return define(
-      step, type,
-      text("read_element<", type, ", ", node.op == "read" ? 0 : 1, ", (", width, "), Where::",
-           is_shared ? "kShared"
-           : changes ? "kGlobal"
-                     : "kInput",
-           ">(", at, ", ", place, ", ", wanted, ", ", kept,
-           is_shared ? ", " + start_of(element.array, "const ") : "", ")"));
+  const char* where = is_shared ? "Where::kShared" : changes ? "Where::kGlobal" : "Where::kInput";
+  const std::string start = is_shared ? ", " + start_of(element.array, "const ") : "";
+  if (binding_.program.arrays[element.array].is_residue) {
+    return define(step, type,
+                  text("read_residue<Number, ", where, ">(", at, ", ", wanted, start, ")"));
+  }
+  return define(step, type,
+                text("read_element<", type, ", ", node.op == "read" ? 0 : 1, ", (", width, "), ",
+                     where, ">(", at, ", ", place, ", ", wanted, ", ", kept, start, ")"));
 }
 
 Both<std::string> FormulaWriter::parts_of(const Write& write) {

@@ -28,8 +28,11 @@ bool is_nested(const std::vector<uint64_t>& shape, const std::vector<int64_t>& s
 
 }  // namespace
 
-Binding::Binding(const Settings& settings) : program(*settings.program), sizes_(settings.sizes) {
+Binding::Binding(const Descriptor& descriptor)
+    : program(*descriptor.pipeline.program), sizes_(descriptor.pipeline.sizes) {
+  const Settings& settings = descriptor.pipeline;
   take_sizes(settings);
+  if (program.is_modular()) field.emplace(*this, descriptor);
   for (const auto& [condition, wording] : program.requirements) {
     if (size(condition) == 0) refuse("needs ", wording);
   }
@@ -104,6 +107,7 @@ std::vector<uint64_t> Binding::broadcast_batch(const Settings& settings) const {
 // A real output keeps the type of the first float input.
 const StorageInfo* Binding::default_type(const Array& array, const Settings& settings) const {
   if (array.fixed != nullptr) return storage_of(array.fixed->carrier);
+  if (array.is_residue) return field->type;
   const StorageInfo* computed =
       storage_of(is_double ? CUBUTTERFLY_DATA_COMPLEX_FP64 : CUBUTTERFLY_DATA_COMPLEX_FP32);
   if (array.is_complex) return computed;
@@ -121,11 +125,13 @@ BoundArray Binding::bind(const Array& array, const GivenArray& given,
   const StorageInfo& type = *storage_of(given.type);
   const bool is_read = array.role == Role::kInput, is_complex = type.kind == Kind::kComplex;
   const bool fits = array.fixed != nullptr ? type.code == array.fixed->carrier
+                    : array.is_residue     ? field->can_keep(type, is_read)
                     : type.kind == Kind::kInteger
                         ? is_read && type.bytes <= 8
                         : is_complex == array.is_complex || (is_read && !is_complex);
   require(fits, program.name, " cannot keep ", array.name, " in ", type.name, ", since it is ",
-          array.fixed != nullptr ? array.fixed->name
+          array.fixed != nullptr ? std::string(array.fixed->name)
+          : array.is_residue     ? text("of residues modulo ", field->prime)
           : array.is_complex     ? "complex"
                                  : "real");
 

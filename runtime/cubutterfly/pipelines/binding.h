@@ -2,7 +2,7 @@
 #pragma once
 
 #include "error.h"
-#include "pipelines/settings.h"
+#include "pipelines/field.h"
 
 namespace cubutterfly::pipelines {
 
@@ -45,13 +45,18 @@ struct BoundArray {
 
 class Binding {
  public:
-  explicit Binding(const Settings& settings);
+  explicit Binding(const Descriptor& descriptor);
+  Binding(const Binding&) = delete;
 
   const Program& program;
   std::vector<BoundArray> arrays;
   std::vector<int64_t> batch;  // its axes, merged where every array allows
   uint64_t first_batch = 1;    // the count of the caller's first batch axis
   bool is_double = false;
+  std::optional<Field> field;  // if the transform is modular
+
+  // Of a real or a residue, as it is computed.
+  int number_bytes() const { return field ? field->type->bytes : is_double ? 8 : 4; }
 
   const Node& node(Step step) const { return program.nodes[step]; }
   int64_t size(Step step) const { return range(step).least; }

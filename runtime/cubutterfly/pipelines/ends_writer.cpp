@@ -13,11 +13,14 @@ class EndsWriter {
   WrittenEnds write() && {
     WrittenEnds written;
     std::string& source = written.source;
-    source = text("template <u32 Units>\nstruct PipelineEnds {\n  using Number = ",
-                  binding_.is_double ? "double" : "float", ";\n  using At = Coordinates<",
-                  space_.inner.size(),
-                  ">;\n  static constexpr u32 kLastAxis = ", program_.axes.size() - 1,
-                  ", kWrites = ", program_.stores.size(), ";\n");
+    const std::optional<Field>& field = binding_.field;
+    const char* real = binding_.is_double ? "double" : "float";
+    source =
+        text(field ? field->includes() : "",
+             "template <u32 Units>\nstruct PipelineEnds {\n  using Number = ",
+             field ? field->cuda_type() : real, ";\n  using At = Coordinates<", space_.inner.size(),
+             ">;\n  static constexpr u32 kLastAxis = ", program_.axes.size() - 1,
+             ", kWrites = ", program_.stores.size(), ";\n");
     source += locate();
     source += load();
     if (program_.between) source += between();
@@ -39,7 +42,7 @@ class EndsWriter {
     for (const int end : kEnds) {
       const bool is_signal =
           program_.op->real_signal && (program_.between || (end == 1) == program_.inverse);
-      const int bytes = (binding_.is_double ? 8 : 4) * (is_complex && !is_signal ? 2 : 1);
+      const int bytes = binding_.number_bytes() * (is_complex && !is_signal ? 2 : 1);
       const int64_t row = space_.row_elements[end];
       const bool has_columns =
           space_.inner.size() > program_.axes.size() || program_.axes.size() > 1;

@@ -63,7 +63,8 @@ std::string FormulaWriter::value(Step step) {
     binding_.refuse("uses ", node.op, " ", node.word, " where it has none");
   }
   if (presumed_.contains(step)) return "true";
-  return node.is_read() ? read(step) : node.is_integer ? integer(step) : real(step);
+  if (node.is_read()) return read(step);
+  return node.is_integer ? integer(step) : binding_.field ? residue(step) : real(step);
 }
 
 std::string FormulaWriter::define(Step step, const std::string& type,
@@ -153,6 +154,35 @@ std::string FormulaWriter::real(Step step) {
   if (shared_divisions.contains(step))
     return define(step, "Number", text("divisions.divide(", join(arguments, ", "), ")"));
   return define(step, "Number", spelled(node.op, arguments));
+}
+
+// The host works out what is constant, and the kernel takes it as arguments.
+std::string FormulaWriter::residue(Step step) {
+  const Node& node = binding_.node(step);
+  if (is_zero(step)) return "Number(0)";
+  if (node.is_constant)
+    return numbers_.of_residue(text("residue ", step), binding_.field->value(step));
+  if (node.op == "pow") return power(step);
+  if (node.op != "mul" || !binding_.node(node.arguments[0]).is_constant) return real(step);
+  const std::string factor = value(node.arguments[0]);  // which costs less on the right
+  return define(step, "Number", text(value(node.arguments[1]), " * ", factor));
+}
+
+std::string FormulaWriter::power(Step step) {
+  const auto [base, exponent] =
+      std::pair(binding_.node(step).arguments[0], binding_.node(step).arguments[1]);
+  const std::string count = text("i64(", value(exponent), ")");
+  std::string factor = value(base);
+  if (binding_.range(exponent).least < 0) {
+    const Field& field = *binding_.field;
+    const std::string inverse =
+        binding_.node(base).is_constant
+            ? numbers_.of_residue(text("inverse ", base),
+                                  invert_mod(field.divisor(base), field.prime))
+            : factor + ".inverse()";
+    factor = text("(", count, " < 0 ? ", inverse, " : ", factor, ")");
+  }
+  return define(step, "Number", text(factor, ".raised(magnitude_of(", count, "))"));
 }
 
 // All threads take the same branch of a test of scalars, so only that one is worked out.

@@ -74,6 +74,8 @@ class FormulaWriter {
   std::string integer(Step step);
   std::string quotient(Step step, const std::string& type);
   std::string real(Step step);
+  std::string residue(Step step);
+  std::string power(Step step);
   std::string branch(Step step);
   std::string read(Step step);
   std::string reduction(Step step);

@@ -189,6 +189,10 @@ void prove_bounds(const Binding& binding) {
   for (const Step step : binding.ancestry(worked_out)) {
     const Node& node = binding.node(step);
     if (node.is_integer || node.is_read()) continue;
+    if (binding.field && node.op == "pow" && binding.node(node.arguments[0]).is_constant &&
+        binding.range(node.arguments[1]).least < 0) {
+      binding.field->divisor(node.arguments[0]);
+    }
     for (const Step argument : binding.live_arguments(step)) {
       const Node& used = binding.node(argument);
       if (used.is_integer && used.has_data) binding.range(argument);

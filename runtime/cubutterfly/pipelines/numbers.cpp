@@ -57,6 +57,13 @@ std::string Numbers::of_size(Step step) {
   return argument(text("size ", step), range.least, !range.fits_int());
 }
 
+std::string Numbers::of_residue(const std::string& key, const Natural& residue) {
+  std::vector<std::string> limbs;
+  for (u32 limb = 0; limb < binding_.field->prime.limb_count(); ++limb)
+    limbs.push_back(argument(text(key, " ", limb), static_cast<int64_t>(residue.limb(limb)), true));
+  return text("Number::of_limbs(", join(limbs, ", "), ")");
+}
+
 bool Numbers::has_constant_stride(size_t array, size_t axis) const {
   const BoundArray& bound = binding_.arrays[array];
   int64_t packed = 1;

@@ -15,6 +15,7 @@ class Numbers {
   std::string of_count(const std::string& key, int64_t count) {
     return argument(key, count, false);
   }
+  std::string of_residue(const std::string& key, const Natural& residue);
   std::string of_stride(size_t array, size_t axis);
   std::string of_batch_stride(size_t array, size_t axis);
 

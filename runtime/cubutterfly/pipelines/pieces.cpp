@@ -286,7 +286,7 @@ void write_pieces(Bodies& bodies, WrittenEnds& written) {
   const Program& program = bodies.binding.program;
   // Only a bitwise transform's butterflies hold neighbours.
   if (!space.unit_rows || space.sliding || space.inner.size() > 1 ||
-      program.op->ring == Ring::kComplex ||
+      program.op->ring != Ring::kReal ||
       bodies.binding.extent(program.axes[0].stored) !=
           bodies.binding.size(program.axes[0].length)) {
     return;

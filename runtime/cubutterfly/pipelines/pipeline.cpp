@@ -52,8 +52,6 @@ class WithReductions final : public Executable {
   uint64_t temporary_bytes_;
 };
 
-}  // namespace
-
 Space checked_space_of(const Binding& binding) {
   Space space = space_of(binding);
   prove_bounds(binding);
@@ -61,8 +59,24 @@ Space checked_space_of(const Binding& binding) {
   return space;
 }
 
+Workload checked_transform(const Binding& binding, const Descriptor& described) {
+  Workload workload = check_workload(described);
+  if (std::ranges::any_of(workload.axes, &TransformAxis::in_pairs))
+    binding.refuse("would need the incomplete NTT of ", workload.field->name,
+                   ", which has no ends");
+  return workload;
+}
+
+}  // namespace
+
+void check_pipeline(const Descriptor& descriptor) {
+  const Binding binding(descriptor);
+  const Space space = checked_space_of(binding);
+  if (binding.field) checked_transform(binding, describe(binding, space, descriptor));
+}
+
 Pipeline::Pipeline(const Descriptor& descriptor, const cuda::Target& target, bool may_fuse)
-    : program_(descriptor.pipeline.program), binding_(descriptor.pipeline) {
+    : program_(descriptor.pipeline.program), binding_(descriptor) {
   if (descriptor.policy == CUBUTTERFLY_ALGORITHM_MEASURE) {
     throw Error(CUBUTTERFLY_STATUS_NOT_SUPPORTED,
                 "a pipeline cannot be measured; use the DEFAULT or EXPLICIT policy");
@@ -85,7 +99,7 @@ Pipeline::Pipeline(const Descriptor& descriptor, const cuda::Target& target, boo
 
 void Pipeline::take(const Space& space, const Descriptor& given) {
   descriptor_ = describe(binding_, space, given);
-  workload_ = check_workload(descriptor_);
+  workload_ = checked_transform(binding_, descriptor_);
   is_resizable_ = !space.outer.empty() && space.outer.front().batch_axis == 0;
   ends_ = write_ends(binding_, space);
   streamed_bytes_ = streamed_bytes(binding_, space);
@@ -136,8 +150,9 @@ Operands Pipeline::operands(const void* const* arrays, const double* scalars, vo
   Operands operands{};
   const uint64_t dropped = binding_.first_batch - batch;
   std::ranges::copy(ends_.numbers, operands.numbers);
-  require(scalars != nullptr || program_->scalars.empty(), "the scalars are null");
-  for (size_t number = 0; number < program_->scalars.size(); ++number) {
+  const size_t reals = binding_.field ? 0 : program_->scalars.size();
+  require(scalars != nullptr || reals == 0, "the scalars are null");
+  for (size_t number = 0; number < reals; ++number) {
     operands.single_scalars[number] =
         static_cast<float>(operands.scalars[number] = scalars[number]);
   }
@@ -149,8 +164,9 @@ Operands Pipeline::operands(const void* const* arrays, const double* scalars, vo
     const auto [lowest, end] = bound.span_without(dropped);
     operands.streamed_bytes[number] = std::min<uint64_t>(streamed_bytes_[number], end);
     require(arrays[number] != nullptr || end == 0, "the pointer of ", array.name, " is null");
-    require(address(number) % bound.type->bytes == 0, "the pointer of ", array.name,
-            " is not aligned to ", bound.type->bytes, " bytes");
+    const uint32_t alignment = workload_.alignment_of(*bound.type);
+    require(address(number) % alignment == 0, "the pointer of ", array.name, " is not aligned to ",
+            alignment, " bytes");
     for (size_t other = 0; array.role == Role::kOutput && end != 0 && other < number; ++other) {
       const auto theirs = binding_.arrays[other].span_without(dropped);
       require(theirs.end == 0 || address(number) + end <= address(other) + theirs.lowest ||

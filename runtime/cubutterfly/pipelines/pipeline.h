@@ -7,8 +7,9 @@
 
 namespace cubutterfly::pipelines {
 
-// Refuses a program that could leave its arrays, or not write each element once.
-Space checked_space_of(const Binding& binding);
+// Refuses a program that could leave its arrays, not write each element once, or not suit its
+// field. It needs no GPU.
+void check_pipeline(const Descriptor& descriptor);
 
 class Pipeline {
  public:

@@ -110,6 +110,7 @@ class Parser {
   Pair pair() { return {real(step()), real(step())}; }
 
   void read_record(std::string_view key) {
+    expect((key == "transform") == (program_.op == nullptr), "the transform must come first, once");
     if (key == "i" || key == "f") {
       add_node({key == "i", name(), name(), steps()});
     } else if (key == "transform") {
@@ -128,6 +129,10 @@ class Parser {
       for (const Step row : steps()) program_.rows.push_back(index(row));
     } else if (key == "axis") {
       program_.axes.push_back({size(step()), index(step()), index(step()), index(step())});
+    } else if (key == "twists") {
+      for (const Step twist : steps())
+        program_.twists.push_back(
+            checked(twist, [](const Node& node) { return node.is_constant; }));
     } else if (key == "load") {
       program_.load = pair();
       has_load_ = true;
@@ -139,9 +144,19 @@ class Parser {
     }
   }
 
-  // A letter for each argument: `i` for an integer and `f` for a real. Empty for an unknown step.
-  static std::optional<std::string> signature_of(const Node& node, bool first_is_integer) {
+  static bool has_modular_meaning(const Node& node, bool first_is_integer) {
+    constexpr std::string_view kSteps[] = {"scalar", "value", "read", "number", "add",
+                                           "sub",    "mul",   "pow",  "select", "sum"};
+    if (node.is_integer) return first_is_integer || (node.op != "lt" && node.op != "le");
+    return node.op == "const" ? node.word == "0.0" : std::ranges::count(kSteps, node.op) != 0;
+  }
+
+  // A letter for each argument: `i` for an integer, and `f` for a real or a residue. Empty for an
+  // unknown step.
+  std::optional<std::string> signature_of(const Node& node, bool first_is_integer) const {
     const std::string_view op = node.op;
+    if (program_.is_modular() && !has_modular_meaning(node, first_is_integer)) return {};
+    if (program_.is_modular() && op == "pow" && !node.is_integer) return "fi";
     const char own = node.is_integer ? 'i' : 'f';
     if (op == "const" || (node.is_integer ? op == "size" : op == "scalar" || op == "value"))
       return "";
@@ -189,6 +204,10 @@ class Parser {
       program_.scalars.push_back(own);
     }
     node.has_data |= node.is_read() || node.op == "value";
+    node.is_constant = !node.is_integer && !node.has_data &&
+                       std::ranges::all_of(node.arguments, [&](Step argument) {
+                         return at(argument).is_size() || at(argument).is_constant;
+                       });
     // Only integers are worked out ahead, so a comparison of constant reals counts as a scalar's.
     node.has_scalars |= !node.is_integer;
     depths_.push_back(depth);
@@ -202,11 +221,15 @@ class Parser {
     const std::string_view type = word();
     const auto fixed = std::ranges::find(kFixedTypes, type, &FixedType::name);
     const bool is_fixed = fixed != std::end(kFixedTypes);
-    expect(role != std::end(kRoles) && (is_fixed || type == "real" || type == "complex"),
-           "the array's role or type is unknown");
+    const bool is_known =
+        program_.is_modular()
+            ? type == "residue" || (is_fixed && fixed->is_integer && role == kRoles)
+            : is_fixed || type == "real" || type == "complex";
+    expect(role != std::end(kRoles) && is_known, "the array's role or type is unknown");
     Array array{own,
                 static_cast<Role>(role - kRoles),
                 type == "complex",
+                type == "residue",
                 is_fixed ? fixed : nullptr,
                 integer(word()) != 0,
                 steps()};
@@ -241,12 +264,15 @@ class Parser {
 
   void check_whole() const {
     const OperatorInfo* op = program_.op;
-    expect(op != nullptr && (op->ring == Ring::kReal || op->ring == Ring::kComplex) && has_load_ &&
-               !program_.axes.empty() && !program_.stores.empty(),
+    expect(op != nullptr && op->ring != Ring::kWrapping && has_load_ && !program_.axes.empty() &&
+               !program_.stores.empty(),
            "the transform, its load or its store is missing");
     expect(program_.axes.size() <= kMaxRank && program_.rows.size() <= kMaxRank &&
                program_.scalars.size() <= kMaxScalars,
            "there are too many axes, rows or scalars");
+    expect(program_.twists.empty() ||
+               (program_.is_modular() && program_.twists.size() == program_.axes.size()),
+           "the twists do not fit the transform");
     expect(!program_.between || !program_.inverse, "`between` needs a forward transform");
     for (const Node& node : program_.nodes) {
       if (!node.is_read()) continue;
@@ -276,14 +302,15 @@ size_t Program::array_named(std::string_view wanted) const {
   reject(name, " has no array ", wanted, "; it has ", join(names, ", "));
 }
 
-Step Program::size_named(std::string_view wanted) const {
+Step Program::step_named(std::string_view kind, std::string_view wanted) const {
   std::vector<std::string_view> names;
   for (const Node& node : nodes) {
-    if (node.op != "size") continue;
+    if (node.op != kind) continue;
     if (node.word == wanted) return &node - nodes.data();
     names.push_back(node.word);
   }
-  reject(name, " has no size ", wanted, "; it has ", join(names, ", "));
+  reject(name, " has no ", kind, " ", wanted, "; it has ",
+         names.empty() ? "none" : join(names, ", "));
 }
 
 Element Program::element_of(const Node& read) const {

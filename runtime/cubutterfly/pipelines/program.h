@@ -21,6 +21,7 @@ struct Node {
   std::vector<Step> arguments;
   std::set<Step> indices{};  // that it depends on
   bool has_data = false, has_scalars = false;
+  bool is_constant = false;  // no integer, and made only of scalars and sizes
 
   bool is_size() const { return is_integer && indices.empty() && !has_data && !has_scalars; }
   bool is_read() const { return op == "read" || op == "read_imag"; }
@@ -34,7 +35,7 @@ enum class Role { kInput, kOutput, kTemporary };
 struct Array {
   std::string name;
   Role role;
-  bool is_complex;
+  bool is_complex, is_residue;
   const FixedType* fixed;  // null if the caller chooses
   bool is_batched;
   std::vector<Step> extents;
@@ -66,13 +67,16 @@ struct Program {
   std::vector<std::pair<Step, std::string>> requirements;
   std::vector<Step> rows, scalars;
   std::vector<Axis> axes;
+  std::vector<Step> twists;  // none, or for each axis the ratio of a factor that the twiddles take
   Pair load{};
   std::optional<Pair> between;
   std::vector<Write> stores, reductions;
 
-  // Both raise an error that lists the names.
+  bool is_modular() const { return op->ring == Ring::kModular; }
+
+  // Both raise an error that lists the names. `kind` is `size` or `scalar`.
   size_t array_named(std::string_view name) const;
-  Step size_named(std::string_view name) const;
+  Step step_named(std::string_view kind, std::string_view name) const;
 
   Element element_of(const Node& read) const;
 };

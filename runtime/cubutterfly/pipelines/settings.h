@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "natural.h"
 #include "pipelines/program.h"
 
 namespace cubutterfly::pipelines {
@@ -16,6 +17,7 @@ struct GivenArray {
 struct Settings {
   std::shared_ptr<const Program> program;  // null for a plain transform
   std::map<Step, int64_t> sizes{};
+  std::map<Step, Natural> residues{};  // the scalars of a modular one
   std::map<size_t, GivenArray> arrays{};
 };
 

@@ -65,7 +65,7 @@ class Reach {
 int64_t lanes_for(const Binding& binding, int64_t shared) {
   const OperatorInfo& op = *binding.program.op;
   const int64_t point_bytes =
-      (binding.is_double ? 8 : 4) * (op.ring == Ring::kComplex && !op.real_signal ? 2 : 1);
+      binding.number_bytes() * (op.ring == Ring::kComplex && !op.real_signal ? 2 : 1);
   const int64_t fitting = kGoodUnitBytes / point_bytes /
                           std::max<int64_t>(1, binding.size(binding.program.axes[0].length));
   int64_t lanes = std::bit_ceil<uint64_t>(std::max(kFewestRows, kRowsForEachShared * shared));

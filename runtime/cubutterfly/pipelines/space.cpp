@@ -130,6 +130,24 @@ size_t count_unit_rows(const Binding& binding) {
   return count;
 }
 
+// A twist of the program is a shift of its transform.
+void describe_field(const Binding& binding, const Descriptor& given, Descriptor& descriptor) {
+  const Field& field = *binding.field;
+  descriptor.storage = field.type->code;
+  descriptor.compute = CUBUTTERFLY_COMPUTE_NATIVE;
+  descriptor.field = given.field;
+  descriptor.moduli = given.moduli;
+  descriptor.word_bits = given.word_bits;
+  descriptor.roots = given.roots;
+  descriptor.spectrum_order = given.spectrum_order;
+  for (size_t axis = 0; axis < binding.program.twists.size(); ++axis) {
+    const Natural twist = field.value(binding.program.twists[axis]);
+    if (twist == 0) binding.refuse("has a shift that is 0 modulo ", field.prime);
+    for (u32 limb = 0; twist != 1 && limb < field.prime.limb_count(); ++limb)
+      descriptor.shifts[axis].push_back(twist.limb(limb));
+  }
+}
+
 }  // namespace
 
 Space space_of(const Binding& binding) {
@@ -228,6 +246,7 @@ Descriptor describe(const Binding& binding, const Space& space, const Descriptor
   descriptor.op = program.op->code;
   descriptor.storage = kTypes[program.op->ring == Ring::kComplex][binding.is_double];
   descriptor.compute = binding.is_double ? CUBUTTERFLY_COMPUTE_FP64 : CUBUTTERFLY_COMPUTE_FP32;
+  if (binding.field) describe_field(binding, given, descriptor);
   descriptor.inverse = program.inverse;
   descriptor.hadamard_set = given.hadamard_set;
   descriptor.hadamard = given.hadamard;

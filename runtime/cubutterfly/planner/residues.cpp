@@ -66,8 +66,8 @@ Work residue_work(const Design& design, const Pass& pass, const Round& round, bo
 void plan_reductions(Design& design) {
   const Workload& workload = design.workload;
   const std::vector<Pass*> passes = design.passes();
-  passes.front()->phase.input.admits =
-      workload.progress.opens && workload.elementwise == CUBUTTERFLY_ELEMENTWISE_NONE;
+  passes.front()->phase.input.admits = workload.progress.opens && !workload.input().programmed &&
+                                       workload.elementwise == CUBUTTERFLY_ELEMENTWISE_NONE;
   for (size_t i = 0; i < passes.size(); ++i) {
     Pass& pass = *passes[i];
     const bool chirped = pass.axis.method == Method::kBluestein;

@@ -182,8 +182,8 @@ bool suits_warps(const Design& design, const Pass& pass, const Round& round, int
     return pass.distance(dimension, end) * bytes % kVectorBytes == 0;
   };
   return pass.spacing(end) == 1 && design.value_bytes(pass.view(end)) == bytes &&
-         round.butterflies > 1 && round.radix * bytes >= kVectorBytes &&
-         pass.phase.lanes * round.butterflies % kWarp == 0 &&
+         !pass.view(end).programmed && round.butterflies > 1 &&
+         round.radix * bytes >= kVectorBytes && pass.phase.lanes * round.butterflies % kWarp == 0 &&
          std::ranges::all_of(pass.dimensions, is_aligned);
 }
 

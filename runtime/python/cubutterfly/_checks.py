@@ -51,7 +51,7 @@ def _check_order(request: Request, n: int) -> None:
 
 def _check_length(request: Request, n: int) -> None:
     info = request.info
-    takes_any = info.has_roots and not info.negacyclic
+    takes_any = info.has_roots and info.twist.root_multiple == 1
     if takes_any or _hadamard_matrices.chosen(request, n) is not None:
         return
     least, *others = _hadamard_matrices.orders(request)

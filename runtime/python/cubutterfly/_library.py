@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from cubutterfly import _driver, _hadamard_matrices, _words
 from cubutterfly._errors import Error
-from cubutterfly._workload import PipelineWorkload, Workload
+from cubutterfly._workload import Chosen, PipelineWorkload, Workload
 from opwright import paths
 from opwright.generated.python import cubutterfly_abi as abi
 from opwright.generated.python.cubutterfly_abi import ffi
@@ -187,6 +187,22 @@ def _describe_pipeline(descriptor: Any, workload: PipelineWorkload) -> None:
     for name, (shape, strides, dtype) in workload.arrays:
         code = DATA_TYPES["uint8" if dtype == "bool" else dtype]
         _call("SetPipelineArray", descriptor, name.encode(), code, len(shape), shape, strides)
+    if workload.chosen:
+        _describe_field(descriptor, workload.chosen)
+
+
+def _describe_field(descriptor: Any, chosen: Chosen) -> None:
+    request, (prime,), limbs = chosen.request, chosen.request.primes, chosen.request.limbs
+    if request.field:
+        _call("SetField", descriptor, request.field.encode())
+    else:
+        _call("SetModulus", descriptor, prime, 32 if prime < 2**32 else 64)
+    _call("SetSpectrumOrder", descriptor, abi.SpectrumOrder(request.order == "bit_reversed"))
+    for place, root in enumerate(request.roots or ()):
+        _call("SetRoots", descriptor, place, _words.words_of((root,), limbs), limbs)
+    for name, value in chosen.scalars:
+        words = _words.words_of((value,), limbs)
+        _call("SetPipelineResidue", descriptor, name.encode(), words, limbs)
 
 
 def _tune(handle: Any, descriptor: Any, tuning: Tuning) -> None:

@@ -1,6 +1,5 @@
 """A wide field's elements, which arrays hold as a last axis of little-endian 64-bit limbs."""
 
-import operator
 from typing import Any
 
 import numpy as np
@@ -44,10 +43,7 @@ def _integers(nested: Any, name: str) -> NDArray[Any]:
     def integer(entry: Any) -> int:
         if isinstance(entry, (list, tuple)):  # NumPy stops at the first level that is ragged
             raise ValueError(f"the lists in `{name}` differ in length or depth")
-        try:
-            return operator.index(entry)
-        except TypeError:
-            raise TypeError(f"`{name}` must hold integers, not {type(entry).__name__}") from None
+        return int(_arguments.integer(entry, name))
 
     return np.asarray(np.frompyfunc(integer, 1, 1)(np.array(nested, object)), object)
 
@@ -61,6 +57,15 @@ def _unsigned(word: int, prime: int) -> int:
 
 def check(arrays: Memory, request: Request, x: Any) -> None:
     """Refuses an array that does not hold the limbs of a wide request."""
+    check_elements(arrays, request, x)
+    if request.limbs > 1 and x.ndim == 1 and not request.elementwise:
+        raise ValueError(
+            f"this array is one element of {request.field}, with no axis; see `to_limbs`"
+        )
+
+
+def check_elements(arrays: Memory, request: Request, x: Any) -> None:
+    """The same for an array that may be one element."""
     if request.limbs == 1:
         return
     if (name := arrays.dtype_name(x.dtype)) not in ("uint64", "int64"):
@@ -68,10 +73,6 @@ def check(arrays: Memory, request: Request, x: Any) -> None:
             f"{request.field} takes limbs of uint64 or int64, not {name}; see `to_limbs`"
         )
     _check_last_axis(request.field, request.limbs, tuple(x.shape))
-    if x.ndim == 1 and not request.elementwise:
-        raise ValueError(
-            f"this array is one element of {request.field}, with no axis; see `to_limbs`"
-        )
 
 
 def _check_last_axis(field: str | None, limbs: int, shape: tuple[int, ...]) -> None:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from cubutterfly import _pipeline_dispatch
+from cubutterfly._pipelines.call import parse
 from cubutterfly._replay.functions import replayed
 
 if TYPE_CHECKING:
@@ -45,14 +46,18 @@ def load_spec(path: str | os.PathLike[str]) -> SimpleNamespace:
             problem = spec.problem(reason=str(error), way_out="correct its formulas or its sizes")
             raise ValueError(str(problem)) from None
         if badness > 1:
-            reason = f"differs from the formulas, by {badness:.3g} times what rounding explains"
+            by = f", by {badness:.3g} times what rounding explains" * (not program.is_modular)
+            reason = f"differs from the formulas{by}"
             problem = spec.problem("reference", reason=reason, way_out="correct one of them")
             raise ValueError(str(problem))
     return SimpleNamespace(**functions)
 
 
 def function_of(spec: "Pipeline", text: str) -> Callable[..., Any]:
-    groups = (tuple(spec.inputs), tuple(spec.sizes), tuple(spec.scalars))
+    from opwright.generator.pipelines.model import FIELD_OPTIONS
+
+    chosen = FIELD_OPTIONS if parse(text).is_modular else ()
+    groups = (tuple(spec.inputs), tuple(spec.sizes), tuple(spec.scalars), chosen)
     names = (*spec.inputs, *spec.options)
     return _function(spec.name, spec.summary, text, names, groups, dict(spec.defaults))
 
@@ -77,8 +82,9 @@ def _function(
     groups: tuple[tuple[str, ...], ...],
     own_defaults: dict[str, Any],
 ) -> _Loaded:
-    """`groups` has the names of the inputs, of the sizes and of the scalars."""
-    parameter, defaults = inspect.Parameter, {**own_defaults, "algorithm": None}
+    """`groups` has the names of the inputs, the sizes, the scalars and a field's options."""
+    keywords = dict.fromkeys((*groups[3], "algorithm"))
+    parameter, defaults = inspect.Parameter, own_defaults | keywords
     signature = inspect.Signature(
         [
             parameter(
@@ -86,17 +92,19 @@ def _function(
             )
             for each in names
         ]
-        + [parameter("algorithm", parameter.KEYWORD_ONLY, default=None)]
+        + [parameter(each, parameter.KEYWORD_ONLY, default=None) for each in keywords]
     )
-    every = {*names, "algorithm"}
+    every = {*names, *keywords}
 
     def function(*arguments: Any, **options: Any) -> Any:
         placed = dict(zip(names, arguments, strict=False))
         given: dict[str, Any] = defaults | placed | options
         if given.keys() != every or len(arguments) > len(names) or placed.keys() & options.keys():
             signature.bind(*arguments, **options)  # is slow, and raises Python's own error
-        inputs, sizes, scalars = (tuple([given[each] for each in group]) for group in groups)
-        return _pipeline_dispatch.run(text, inputs, sizes, scalars, given["algorithm"])
+        inputs, sizes, scalars, chosen = (
+            tuple([given[each] for each in group]) for group in groups
+        )
+        return _pipeline_dispatch.run(text, inputs, sizes, scalars, given["algorithm"], chosen)
 
     function.__name__ = function.__qualname__ = name
     function.__doc__ = summary

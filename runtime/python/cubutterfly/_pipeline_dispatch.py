@@ -11,7 +11,7 @@ from cubutterfly._dispatch import check_same_library
 from cubutterfly._imported import imported
 from cubutterfly._launch import Bound
 from cubutterfly._libraries import is_compiling, library_of
-from cubutterfly._pipelines import running
+from cubutterfly._pipelines import fields, running
 from cubutterfly._pipelines.call import parse
 from cubutterfly._pipelines.job import find_job
 
@@ -25,8 +25,11 @@ def run(
     sizes: tuple[Any, ...],
     scalars: Sequence[Any],
     algorithm: str | None = None,
+    field_options: Sequence[Any] = (),
 ) -> Any:
     """Gives the one output, or a tuple of them."""
+    if field_options:
+        text, scalars = fields.text_with(text, scalars, field_options), ()
     is_plain = (
         not is_compiling() and _are_sizes(map(type, sizes)) and _are_scalars(map(type, scalars))
     )
@@ -97,9 +100,8 @@ def _remember_any_rows(
     is_alike = arrays.guard_any_shape(like)
     if not is_alike or job.varying != [True, *[False] * len(others)]:
         return
-    if like.ndim != len(job.call.shapes.batch) + len(
-        job.call.program.with_role("input")[0].extents
-    ):
+    first = job.call.program.with_role("input")[0]
+    if job.call.limbs(first) or like.ndim != len(job.call.shapes.batch + first.extents):
         return
     merged, entry = len(rows), like.shape[len(rows) :]
     are_alike = guard_each([is_alike, *map(arrays.guard, others)])

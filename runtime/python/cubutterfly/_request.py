@@ -22,7 +22,7 @@ Fields = tuple[Any, ...]
 OPPOSITE_NORM = {None: "forward", "backward": "forward", "ortho": "ortho", "forward": "backward"}
 NORMS = tuple(OPPOSITE_NORM)
 _IDENTITIES = {4: (1.0, 0.0, 0.0, 1.0), 8: (1.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0)}
-_ORDERS = ("natural", "bit_reversed")
+ORDERS = ("natural", "bit_reversed")
 
 
 class Request(NamedTuple):
@@ -75,8 +75,8 @@ class Request(NamedTuple):
 
     def in_pairs(self, n: int) -> bool:
         """Whether a transform of that length stops one stage short."""
-        may = self.field is not None and FIELDS[self.field].incomplete and self.info.negacyclic
-        return may and (self.primes[0] - 1) % (2 * n) == n
+        may = self.field is not None and FIELDS[self.field].incomplete
+        return may and self.info.twist.may_stop_short and (self.primes[0] - 1) % (2 * n) == n
 
     @property
     def matrix_size(self) -> int:
@@ -86,7 +86,7 @@ class Request(NamedTuple):
     def check(self) -> None:
         """Refuses options that are wrong for any array."""
         _arguments.choice(self.norm, "norm", NORMS)
-        _arguments.choice(self.order, "order", _ORDERS)
+        _arguments.choice(self.order, "order", ORDERS)
         if self.field is not None and _arguments.field(self.field) and self.moduli is not None:
             raise ValueError("give `field` or `modulus`, not both")
         if self.moduli == ():

@@ -78,6 +78,13 @@ class Workload(NamedTuple):
         return self._replace(batch=(first, *self.batch[1:]))
 
 
+class Chosen(NamedTuple):
+    """The constants of a modular pipeline's plan."""
+
+    request: Request  # the transform, without its axes
+    scalars: tuple[tuple[str, int], ...]
+
+
 class PipelineWorkload(NamedTuple):
     """The contents of a pipeline's descriptor."""
 
@@ -86,6 +93,7 @@ class PipelineWorkload(NamedTuple):
     arrays: tuple[tuple[str, View], ...]
     algorithm: str | None
     clusters: bool = True
+    chosen: Chosen | None = None
 
 
 class Rows(NamedTuple):

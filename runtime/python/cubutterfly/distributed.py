@@ -155,9 +155,8 @@ def _long_row(request: Request, x: Tensor, shares: list[int], ranks: _Ranks) -> 
     if info.ring == "modular":
         (prime,) = request.primes
         given, is_bluestein = request.roots[0] if request.roots else None, n & (n - 1) != 0
-        root = forward_root(
-            request.op, info.negacyclic, n, is_bluestein, prime, given, request.field
-        )
+        what, multiple = f"{request.op} of", info.twist.root_multiple
+        root = forward_root(what, multiple, n, is_bluestein, prime, given, request.field)
         down = down._replace(roots=(pow(root, columns, prime),))
         along = along._replace(roots=(pow(root, rows, prime),))
 
@@ -194,7 +193,8 @@ def _twiddles(
 ) -> Tensor:
     """The factors of one row between the two steps: the powers of one root of unity."""
     columns = n // rows
-    exponent = 2 * row + 1 - rows if request.info.negacyclic else row
+    twist = request.info.twist
+    exponent = twist.root_multiple * row + twist.root_power * (1 - rows)
     exponent = -exponent if request.inverse else exponent
     if root is None:
         turns = torch.arange(columns, dtype=torch.float64, device=device) * exponent / n

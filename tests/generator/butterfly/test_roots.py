@@ -8,6 +8,8 @@ import tomli
 
 from opwright import paths
 from opwright.generator.butterfly import python_api
+from opwright.generator.butterfly.twists import twist_of
+from opwright.generator.problems import FormulaError
 
 FOLDER = paths.BUILT_IN_SPECS / "ops" / "butterfly"
 OPS = {
@@ -47,9 +49,37 @@ def test_another_transform_is_refused(problems_of, name, key, text, problem):
     assert re.search(f"reference.{key}: .*{problem}", found), found
 
 
-def test_a_forgotten_wrap_is_refused(problems_of):
-    found = problems_of(copy_of("negacyclic_ntt", {"wrap": "cyclic"}), "mine.json")
+def test_a_forgotten_twist_is_refused(problems_of):
+    found = problems_of(copy_of("negacyclic_ntt", {"load": "x * shift ** j"}), "mine.json")
     assert len(found) == 4 and all(OTHER in problem for problem in found)
+
+
+def test_wrap_is_short_for_the_negacyclic_load(load_text):
+    keys = {"wrap": "negacyclic", "load": None, "root_order": None}
+    op = load_text(copy_of("negacyclic_ntt", keys), "mine.json").ops("butterfly")[-1]
+    assert (op.name, op.twist, op.twist.may_stop_short) == ("mine", (2, 1), True)
+    assert twist_of("2 * n", "w ** (3 * j) * shift ** j * x * (w * w) ** -j") == op.twist
+
+
+@pytest.mark.parametrize(
+    ("load", "problem"),
+    [
+        ("x * shift ** j + 1", "is not `x` times powers"),
+        ("x * shift ** j * w ** (j * j)", "is not `x` times powers"),
+        ("x * (3 * shift) ** j", "is not `x` times powers"),
+        ("x * w ** j", "every NTT takes the caller's shift"),
+    ],
+)
+def test_a_load_that_the_twiddles_cannot_take_is_refused(load, problem):
+    with pytest.raises(FormulaError) as caught:
+        twist_of("n", load)
+    assert problem in caught.value.faults[0][0]
+
+
+def test_a_load_needs_the_modular_ring_and_no_wrap(problems_of):
+    found = problems_of(copy_of("fft", {"load": "x", "wrap": "negacyclic"}), "mine.json")
+    for problem in ("load: .*it needs the modular ring", "load: every NTT", "wrap: is short for"):
+        assert any(re.search(problem, each) for each in found), found
 
 
 def test_the_same_transform_in_other_terms_is_taken(load_text):

@@ -44,6 +44,16 @@ for field in ("widest", "three_limbs"):
     y = cubutterfly.lde(x, 1, field=field)
     assert cubutterfly.from_limbs(y, field) == at(g * w**k for k in range(16))
 """
+TWIST_CALLS = """
+import cubutterfly, numpy as np
+x, w = np.arange(90, 98), 8  # which has the order 16 modulo 97
+at = lambda z: sum(int(c) * z**j for j, c in enumerate(x[:4])) % 97
+y = cubutterfly.quarter_ntt(x[:4], modulus=97, root=w, shift=5)
+assert y.tolist() == [at(5 * w ** (4 * k + 3)) for k in range(4)]
+product = cubutterfly.quarter_ntt_convolve(np.eye(4, dtype=int)[3], x[:4], modulus=97, root=w)
+assert product.tolist() == [*(x[1:4] * w**12 % 97), x[0]]  # modulo X^4 - w^12
+assert cubutterfly.on_coset(x[:4], 5 * w**3, modulus=97, root=w**4).tolist() == y.tolist()
+"""
 FLOOR = """program(1.3)
 { func main<ios18>(tensor<fp16, [1, 4, 1, 32]> x) {
   tensor<fp16, [1, 4, 1, 32]> y = floor(x = x)[name = string("y")];
@@ -165,6 +175,14 @@ def check_the_fields(clone):
     assert clone.conform("--op ntt --case 'uint384 256 field=widest data=unreduced'")["ntt"]
 
 
+def check_the_twist_and_the_modular_pipeline(clone):
+    (clone.root / "twist.py").write_text(TWIST_CALLS)
+    clone.run("opwright simulate -- python twist.py && CUDA_VISIBLE_DEVICES= python twist.py")
+    assert clone.conform("--op quarter_ntt --case 'uint32 64 inverse field=babybear'")[
+        "quarter_ntt"
+    ]
+
+
 def check_the_constraints(clone):
     assert "uses `floor`, which breaks no_floor" in clone.run("opwright explain ane round_down")
     (clone.root / "floor.mil").write_text(FLOOR)
@@ -185,4 +203,5 @@ def test_specs_alone_add_ops_fields_variants_profiles_and_constraints(tmp_path, 
     check_that_a_new_op_gets_the_kernel_of_the_fwht(clone)
     check_the_variant_and_the_profiles(clone)
     check_the_fields(clone)
+    check_the_twist_and_the_modular_pipeline(clone)
     check_the_constraints(clone)

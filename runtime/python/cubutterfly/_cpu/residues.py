@@ -48,7 +48,7 @@ class Residues(Algebra):
         if x.min() < 0 or int(x.max()) >= min(self.request.primes):
             given, x = x, np.empty(x.shape, np.uint64)
             for _, prime, rows in self._shares():
-                x[rows] = _reduced(given[rows], prime)
+                x[rows] = reduced(given[rows], prime)
         return padded(x, self.shapes, self.types.data)
 
     def transform(self, x: Array, inverse: bool, norm: str | None) -> Array:
@@ -136,20 +136,21 @@ def _number(value: int) -> bytes:
 
 
 def _bases(request: Request, n: int, is_bluestein: bool, number: int) -> _Bases:
-    """For a request of one axis. A negacyclic transform is a cyclic one of x[j] root^j."""
-    prime, negacyclic = request.primes[number], request.info.negacyclic
+    """For a request of one axis."""
+    prime, twist = request.primes[number], request.info.twist
     n = n // 2 if request.in_pairs(n) else n << (request.added_bits or 0)
     given = request.roots[number] if request.roots else None
-    root = forward_root(request.op, negacyclic, n, is_bluestein, prime, given, request.field)
+    what = f"{request.op} of" if request.added_bits is None else "an extension to"
+    root = forward_root(what, twist.root_multiple, n, is_bluestein, prime, given, request.field)
     shift = request.shifts[number] if request.shifts else 1
     if shift % prime == 0:
         raise ValueError(f"the shift {shift} is 0 modulo {prime}")
-    return (
-        _Bases(root**2 % prime, shift * root % prime) if negacyclic else _Bases(root, shift % prime)
-    )
+    ratio = shift * pow(root, twist.root_power, prime) % prime
+    return _Bases(pow(root, twist.root_multiple, prime), ratio)
 
 
-def _reduced(x: Array, prime: int) -> Array:
+def reduced(x: Array, prime: int) -> Array:
+    """The residues of any integers, as uint64."""
     modulus = np.uint64(prime)
     if x.dtype.kind != "i":
         return x.astype(np.uint64) % modulus
@@ -164,25 +165,25 @@ def _reduced(x: Array, prime: int) -> Array:
 
 @lru_cache(maxsize=1024)
 def forward_root(
-    op: str,
-    negacyclic: bool,
+    what: str,
+    multiple: int,
     n: int,
     is_bluestein: bool,
     prime: int,
     given: int | None,
     field: str | None,
 ) -> int:
-    """The given root once it is checked, or else the C API's default."""
+    """The given root of order `multiple` n once it is checked, or else the C API's default."""
     if field is None and (prime == 2 or not native.call("is_prime", prime)):
         raise ValueError(f"the modulus {prime} is not an odd prime")
-    order, method = n << negacyclic, ", by Bluestein's method," * is_bluestein
+    order, method = n * multiple, ", by Bluestein's method," * is_bluestein
     squared = is_bluestein and given is None and field is None
     for needed in (order << squared, 1 << (2 * n - 2).bit_length() if is_bluestein else 1):
         if (prime - 1) % needed:
             twos = ((prime - 1) & (1 - prime)).bit_length() - 1
             adicity = f", whose two-adicity is {twos}" if needed.bit_count() == 1 else ""
             raise ValueError(
-                f"{op} of length {n}{method} needs a root of order {needed}, "
+                f"{what} length {n}{method} needs a root of order {needed}, "
                 f"but {needed} does not divide p - 1 = {prime - 1}{adicity}"
             )
     if given is None and field is not None:

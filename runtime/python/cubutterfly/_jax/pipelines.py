@@ -15,7 +15,7 @@ from cubutterfly import _availability
 from cubutterfly._jax import handler
 from cubutterfly._jax.frontend import ARRAYS
 from cubutterfly._pipelines import gradients
-from cubutterfly._pipelines.call import Call, has_derivative
+from cubutterfly._pipelines.call import Call, has_derivative, parse
 from cubutterfly._pipelines.stepwise import Stepwise
 from opwright.generator.pipelines.linearity import is_linear
 
@@ -38,10 +38,9 @@ def run(
     algorithm: str | None = None,
 ) -> Any:
     # A launch takes its scalars from the host, before XLA has worked out a traced one.
-    if (
-        any(isinstance(value, jax.core.Tracer) for value in scalars)
-        or not _availability.is_available()
-    ):
+    is_traced = any(isinstance(value, jax.core.Tracer) for value in scalars)
+    # XLA has no arithmetic for residues, so without a GPU the handler takes them to the CPU path.
+    if is_traced or not (_availability.is_available() or parse(text).is_modular):
         return _stepwise(text, tuple(sizes), inputs, scalars)
     options = _Options(text, tuple(sizes), tuple(map(float, scalars)), algorithm)
     if not has_derivative(options.call(inputs).program):
@@ -58,7 +57,7 @@ def _results_like(*inputs: Any, options: _Options) -> list[Any]:
     call = options.call(inputs)
     return [
         inputs[0].update(
-            shape=call.shapes.shape(array), dtype=ARRAYS.holder(call.dtype(array)), weak_type=False
+            shape=call.shape(array), dtype=ARRAYS.holder(call.dtype(array)), weak_type=False
         )
         for array in call.outputs
     ]
@@ -87,7 +86,8 @@ def _batched(inputs: Sequence[Any], dims: Sequence[int | None], *, options: _Opt
     if not all(specs[place].is_batched for place in moved):
         return jax.lax.map(bind, moved), [0] * len(call.outputs)
     for place, x in moved.items():
-        missing = len(call.shapes.batch) + len(specs[place].extents) - (x.ndim - 1)
+        own = specs[place].extents + call.limbs(specs[place])
+        missing = len(call.shapes.batch) + len(own) - (x.ndim - 1)
         moved[place] = x[(slice(None), *[None] * missing)]
     return bind(moved), [0] * len(call.outputs)
 

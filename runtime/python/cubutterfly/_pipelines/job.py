@@ -10,8 +10,10 @@ from cubutterfly._job import rows_of_class
 from cubutterfly._library import LibraryPlan
 from cubutterfly._memory import Memory
 from cubutterfly._pipelines.call import Call, parse
+from cubutterfly._pipelines.fields import chosen_in, limbs_of
 from cubutterfly._request import Shape, packed_strides
 from cubutterfly._types import CARRIERS
+from cubutterfly._words import BITS
 from cubutterfly._workload import PipelineWorkload, View, leading_rows
 from opwright.generated.python.cubutterfly_abi import CUBUTTERFLY_MAX_EXTENT_BITS
 
@@ -28,6 +30,14 @@ class _Layout(NamedTuple):
     strides: Shape
     dtype: Any
     device: int | None = None
+
+    def of_elements(self, limbs: Shape) -> "_Layout":
+        """Without a wide field's last axis."""
+        if not limbs:
+            return self
+        (count,), row = limbs, self.row_stride
+        strides = tuple(stride // count for stride in self.strides[:-1])
+        return _Layout(row and row // count, self.shape[:-1], strides, f"uint{BITS * count}")
 
     def view(self, rows: int) -> View:
         dtype = CARRIERS[self.dtype] if "float8" in self.dtype else self.dtype
@@ -51,13 +61,15 @@ class Job:
             if layout.device != self.device:
                 first = next(iter(self._layouts))
                 raise ValueError(f"`{first}` and `{array.name}` are on different devices")
-            self._layouts[array.name] = layout._replace(dtype=arrays.dtype_name(layout.dtype))
+            named = layout._replace(dtype=arrays.dtype_name(layout.dtype))
+            self._layouts[array.name] = named.of_elements(call.limbs(array))
         self.results = []
         """Their shapes without the rows, and their types."""
         for array in call.outputs:
-            shape, dtype = shapes.shape(array)[len(rows) :], call.dtype(array)
+            shape, dtype = call.shape(array)[len(rows) :], call.dtype(array)
             stride = math.prod(shape) if any(self.varying) else None
-            self._layouts[array.name] = _Layout(stride, shape, packed_strides(shape), dtype)
+            layout = _Layout(stride, shape, packed_strides(shape), dtype)
+            self._layouts[array.name] = layout.of_elements(call.limbs(array))
             self.results.append((shape, arrays.holder(dtype)))
         self.is_empty = not any(math.prod(shape) for shape, _ in self.results)
         transforms = math.prod((*shapes.batch[len(rows) :], *map(shapes.extent, program.rows)))
@@ -86,7 +98,7 @@ class Job:
     def _workload(self, rows: int, clusters: bool) -> PipelineWorkload:
         views = tuple((name, layout.view(rows)) for name, layout in self._layouts.items())
         text, sizes = self.call.program.text, self.call.sizes
-        return PipelineWorkload(text, sizes, views, self._algorithm, clusters)
+        return PipelineWorkload(text, sizes, views, self._algorithm, clusters, self.call.chosen)
 
 
 def _has_rows_outermost(layout: _Layout) -> bool:
@@ -116,7 +128,8 @@ def find_job(
 
 @lru_cache(maxsize=1024)
 def _ranks(text: str) -> list[int]:
-    return [len(array.extents) for array in parse(text).with_role("input")]
+    chosen, inputs = chosen_in(text), parse(text).with_role("input")
+    return [len(array.extents + limbs_of(chosen, array)) for array in inputs]
 
 
 def _leading_rows(leads: Sequence[Shape], strides: Sequence[Shape]) -> Shape:

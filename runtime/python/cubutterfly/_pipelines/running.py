@@ -9,11 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from cubutterfly import _limbs
 from cubutterfly._launch import Batch, Bound, Launched, launcher, this_thread
 from cubutterfly._library import check_algorithm
 from cubutterfly._memory import Memory
 from cubutterfly._pipelines.call import Call
+from cubutterfly._pipelines.fields import chosen_in
 from cubutterfly._pipelines.job import Job, find_job
+from cubutterfly._pipelines.residues import InResidues
 from cubutterfly._pipelines.stepwise import Stepwise
 from cubutterfly._request import Shape
 
@@ -22,10 +25,15 @@ def bind(
     arrays: Memory, text: str, inputs: Sequence[Any], sizes: Sequence[int], algorithm: str | None
 ) -> Bound:
     """Makes the plan that the call needs. The scalars play no part."""
-    if not all(map(arrays.is_addressable, inputs)):
+    limbs = chosen.request.limbs if (chosen := chosen_in(text)) else 1
+
+    def is_readable(x: Any) -> bool:
+        return arrays.is_addressable(x) and _limbs.are_whole(arrays, limbs, x)
+
+    if not all(map(is_readable, inputs)):
 
         def copied(inputs: Sequence[Any]) -> list[Any]:
-            return [x if arrays.is_addressable(x) else _copy(arrays, x) for x in inputs]
+            return [x if is_readable(x) else _copy(arrays, x) for x in inputs]
 
         run, plans = bind(arrays, text, copied(inputs), sizes, algorithm)
         return Bound(lambda inputs, scalars: run(copied(inputs), scalars), plans)
@@ -72,7 +80,8 @@ def _copy(arrays: Memory, x: Any) -> Any:
 
 
 def _on_cpu(arrays: Memory, call: Call, inputs: Sequence[Any], scalars: Sequence[float]) -> Any:
-    results = Stepwise(call).run([arrays.to_numpy(x) for x in inputs], scalars)
+    given = [arrays.to_numpy(x) for x in inputs]
+    results = InResidues(call).run(given) if call.chosen else Stepwise(call).run(given, scalars)
     dtypes = [arrays.holder(call.dtype(array)) for array in call.outputs]
     # A result may be a view of a broadcast, or of an input.
     return [

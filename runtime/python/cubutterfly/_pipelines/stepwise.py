@@ -78,6 +78,8 @@ class Stepwise:
             return rounded(self.xp, values, array.type, self.cast, self.view)
         return self.cast(values, self.call.dtype(array))
 
-    def transform(self, values: Any, lengths: tuple[int, ...], is_inverse: bool) -> Any:
+    def transform(
+        self, values: Any, lengths: tuple[int, ...], is_inverse: bool, twists: tuple[int, ...]
+    ) -> Any:
         axes = tuple(range(-len(lengths), 0))
         return self.arrays.apply(Request(self.call.program.op, is_inverse, axes, lengths), values)

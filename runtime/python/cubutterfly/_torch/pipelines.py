@@ -84,9 +84,23 @@ def _fused(
 def _results_like(text: str, inputs: list[Tensor], sizes: Sequence[int], *_: Any) -> list[Tensor]:
     call = Call(text, TENSORS, inputs, sizes)
     return [
-        inputs[0].new_empty(call.shapes.shape(array), dtype=TENSORS.holder(call.dtype(array)))
+        inputs[0].new_empty(call.shape(array), dtype=TENSORS.holder(call.dtype(array)))
         for array in call.outputs
     ]
+
+
+@_fused.register_vmap
+def _entry_by_entry(info: Any, dims: Any, text: str, inputs: list[Tensor], *options: Any) -> Any:
+    """Only modular pipelines come here. The others map their formulas."""
+
+    def entry(place: int) -> Any:
+        own = zip(inputs, dims[1], strict=True)
+        return _fused(
+            text, [x if dim is None else x.select(dim, place) for x, dim in own], *options
+        )
+
+    results = [torch.stack(each) for each in zip(*map(entry, range(info.batch_size)), strict=True)]
+    return results, [0] * len(results)
 
 
 def _remember(ctx: Any, inputs: Any, output: list[Tensor]) -> None:
@@ -137,6 +151,9 @@ def _stepwise(
     for x in inputs:  # the interpreter's subscripts are constants, so a tracer must fix the sizes
         [int(extent) for extent in x.shape]
     call = Call(text, TENSORS, inputs, [int(size) for size in sizes])
+    if call.chosen:  # PyTorch has no arithmetic for the steps
+        results: list[Tensor] = _fused(text, list(inputs), list(sizes), [], None)
+        return results
     if not has_derivative(call.program):
         inputs = [x.detach() for x in inputs]
     return [y.contiguous() for y in _InTorch(call, inputs[0].device).run(inputs, scalars)]

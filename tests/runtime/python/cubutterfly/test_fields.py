@@ -327,7 +327,7 @@ WORDS, LIMBS = np.zeros(8, np.uint32), np.zeros((8, 4), np.uint64)
         (lambda: cb.ntt(WORDS, 512, field="ml_kem"), "order 512.* 3328, whose two-adicity is 8"),
         (
             lambda: cb.lde(LIMBS, 26, field="bn254"),
-            "order 536870912.*5616, whose two-adicity is 28",
+            "an extension to length 536870912 needs.*5616, whose two-adicity is 28",
         ),
         (lambda: cb.ntt(WORDS, 10, modulus=11), "order 20, but 20 does not divide p - 1 = 10"),
         (lambda: cb.ntt(LIMBS, field="bn254", root=2**200), "6 does not have order exactly 8"),
@@ -340,8 +340,8 @@ WORDS, LIMBS = np.zeros(8, np.uint32), np.zeros((8, 4), np.uint64)
         (lambda: cb.ntt(WORDS, modulus=[17] * 8, modulus_axis=0), "that is not transformed"),
         (lambda: cb.modular_add(WORDS, WORDS[:3], modulus=17), "do not broadcast"),
         (lambda: cb.to_limbs([[1], [2, 3]], "bn254"), "lists in `integers` differ in length"),
-        (lambda: cb.to_limbs([1, 2.0], "bn254"), "`integers` must hold integers, not float"),
-        (lambda: cb.from_limbs(LIMBS / 1, "bn254"), "`array` must hold integers, not float"),
+        (lambda: cb.to_limbs([1, 2.0], "bn254"), "`integers` must be an integer, not 2.0"),
+        (lambda: cb.from_limbs(LIMBS / 1, "bn254"), r"`array` must be an integer, not \d"),
     ],
 )
 def test_a_refusal_gives_the_numbers(path, call, message):
