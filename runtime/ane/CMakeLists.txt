@@ -7,6 +7,9 @@ target_compile_definitions(ane PRIVATE LIBANE_BUILDING)
 target_link_libraries(ane PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 compile_together(ane runtime *.cpp api/*.cpp bridge/*.cpp cpu/*.cpp execution/*.cpp)
 compile_together(ane compiler graph/*.cpp mil/*.cpp program/*.cpp)
+# The table only strings calls together, and optimising it further doubles its time to compile.
+set_property(SOURCE "${OPWRIGHT_GENERATED}/ane/op_table.cpp"
+  PROPERTY COMPILE_OPTIONS $<$<CONFIG:Release>:-O1>)
 
 # A build from a checkout remembers where its Python keeps OpenBLAS, so that C programs find it too.
 set_property(SOURCE cpu/blas.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)

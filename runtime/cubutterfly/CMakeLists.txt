@@ -39,25 +39,19 @@ target_link_libraries(cubutterfly_planner PRIVATE cubutterfly_driver)
 
 # These layers have no hot loops, and optimising them further doubles their time to compile.
 file(GLOB outer_sources CONFIGURE_DEPENDS
-  plan.cpp api/*.cpp checking/*.cpp execution/*.cpp selection/*.cpp
+  plan.cpp api/*.cpp checking/*.cpp execution/*.cpp pipelines/*.cpp selection/*.cpp
   cuda/compiler.cpp cuda/cufft.cpp cuda/kernel_cache.cpp cuda/loaded_kernel.cpp)
 add_library(cubutterfly_outer OBJECT ${outer_sources})
 compile_together(cubutterfly_outer outer ${outer_sources})
 target_compile_options(cubutterfly_outer PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(cubutterfly_outer PRIVATE cubutterfly_driver)
 
-file(GLOB pipeline_sources CONFIGURE_DEPENDS pipelines/*.cpp)
-add_library(cubutterfly_pipelines OBJECT ${pipeline_sources})
-compile_together(cubutterfly_pipelines pipelines ${pipeline_sources})
-target_compile_options(cubutterfly_pipelines PRIVATE $<$<CONFIG:Release>:-O1>)
-target_link_libraries(cubutterfly_pipelines PRIVATE cubutterfly_driver)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM sources ${outer_sources})
 add_library(cubutterfly SHARED ${sources} embedded_headers.cpp
   "${OPWRIGHT_GENERATED}/cubutterfly/matrix_table.cpp")
 target_link_libraries(cubutterfly
-  PRIVATE cubutterfly_planner cubutterfly_outer cubutterfly_pipelines cubutterfly_driver)
+  PRIVATE cubutterfly_planner cubutterfly_outer cubutterfly_driver)
 target_link_options(cubutterfly
   PRIVATE "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/cmake/exports.map")
 target_include_directories(cubutterfly INTERFACE "$<BUILD_INTERFACE:${OPWRIGHT_GENERATED}/include>")
