@@ -1,5 +1,6 @@
 """Worker processes, so that a crash or a hang costs one job and is reported as its failure."""
 
+import gc
 import os
 import signal
 import subprocess
@@ -118,11 +119,16 @@ class WorkerPool:
 
 def serve() -> None:
     connection = Connection(int(sys.argv[1]))
+    # The first job brings the imports, whose objects last. Collecting among them is slow.
+    gc.disable()
     while True:
         try:
             run = connection.recv()
         except EOFError:
             return
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         try:
             for item in run():
                 connection.send(item)

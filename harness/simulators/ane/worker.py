@@ -1,6 +1,7 @@
 """The process behind the stand-in runtime. runtime/worker.cpp starts it and describes the wire."""
 
 import argparse
+import gc
 import os
 import socket
 import struct
@@ -69,6 +70,7 @@ def main() -> None:
     parser.add_argument("--strict", action="store_true")
     parser.add_argument("--witnessed-only", action="store_true")
     options = parser.parse_args()
+    gc.freeze()  # what the imports made lasts, and would slow each collection
     # A pipe or lock of the client's must not stay open on account of this process.
     os.closerange(3, os.sysconf("SC_OPEN_MAX"))
     with (
