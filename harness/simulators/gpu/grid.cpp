@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cfenv>
 #include <memory>
 #include <numeric>
 #include <span>
@@ -92,6 +93,20 @@ struct Awaiter {
   unsigned count;
 };
 
+// A GPU keeps subnormals and rounds to nearest, whatever the launching thread does. XLA's threads,
+// for one, flush subnormals to zero.
+class DefaultFloatingPoint {
+ public:
+  DefaultFloatingPoint() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatingPoint() { std::fesetenv(&callers_); }
+
+ private:
+  std::fenv_t callers_;
+};
+
 class Grid {
  public:
   explicit Grid(const Launch& launch)
@@ -104,6 +119,7 @@ class Grid {
 
   std::optional<std::string> run() {
     instance = this;
+    const DefaultFloatingPoint floating_point;
     const FaultTrap trap([](const void* address) { instance->on_bad_access(address); });
     while (!fault_ && (admitted_ < clusters_ || !resident_.empty())) {
       while (resident_.size() < kUsualClusters && admit()) continue;

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <iterator>
+#include <sstream>
 #include <string>
 #include <string_view>
 
@@ -44,7 +44,9 @@ class ScratchFolder {
 
   std::string read(const std::string& name) const {
     std::ifstream file(path_ / name, std::ios::binary);
-    return {std::istreambuf_iterator(file), {}};
+    std::ostringstream content;
+    content << file.rdbuf();
+    return std::move(content).str();
   }
 
  private:

@@ -1,19 +1,15 @@
 // The stand-in NVRTC: the host's compiler, with the twin in place of primitives.cuh. The build
-// defines TWIN_PRIMITIVES and TWIN_MACHINE as the twin's text, and COMPILE_COMMAND.
-#include <spawn.h>
-#include <sys/wait.h>
-
+// defines TWIN_PRIMITIVES and TWIN_MACHINE as the twin's text.
 #include <atomic>
 #include <cstring>
 #include <vector>
 
 #include "device.h"
+#include "host_compiler.h"
 #include "image.h"
 
-extern char** environ;
-
 struct _nvrtcProgram {
-  std::map<std::string, std::string> files;
+  gpusim::Files files;
   std::string log;
   std::string image;
 };
@@ -21,27 +17,6 @@ struct _nvrtcProgram {
 namespace {
 
 std::atomic<int64_t> compilations;
-
-// Leaves kernel.so in the folder if it succeeds, and its messages in `log`. `make mutants` names a
-// script that is given the command, to plant a fault first or to read the result.
-void run_compiler(const std::string& folder, std::span<const char* const> options) {
-  std::vector<const char*> words{
-      "sh", "-c",
-      "cd \"$0\" && ${OPWRIGHT_GPU_LAUNCHER:+sh \"$OPWRIGHT_GPU_LAUNCHER\"} " COMPILE_COMMAND
-      " \"$@\" kernel.cpp -o kernel.so >log 2>&1",
-      folder.c_str()};
-  for (const char* option : options) {
-    if (std::string_view(option).starts_with("-D")) words.push_back(option);
-  }
-  if (std::getenv("OPWRIGHT_GPU_UNOPTIMIZED")) words.push_back("-O0");
-  words.push_back(nullptr);
-  pid_t child;
-  const auto arguments = const_cast<char* const*>(words.data());
-  if (const int error = posix_spawn(&child, "/bin/sh", nullptr, nullptr, arguments, environ)) {
-    throw std::system_error(error, std::generic_category(), "/bin/sh");
-  }
-  while (waitpid(child, nullptr, 0) < 0 && errno == EINTR) continue;
-}
 
 }  // namespace
 
@@ -68,7 +43,7 @@ EXPORT nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source,
                                       const char* const* header_names) try {
   auto created = std::make_unique<_nvrtcProgram>();
   for (int i = 0; i < header_count; ++i) created->files[header_names[i]] = headers[i];
-  created->files["kernel.cpp"] = source;
+  created->files[gpusim::kKernelFile] = source;
   created->files["primitives.cuh"] = TWIN_PRIMITIVES;
   created->files["machine.h"] = TWIN_MACHINE;
   *program = created.release();
@@ -80,11 +55,12 @@ EXPORT nvrtcResult nvrtcCreateProgram(nvrtcProgram* program, const char* source,
 EXPORT nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int option_count,
                                        const char* const* options) try {
   ++compilations;
-  const gpusim::ScratchFolder folder;
-  for (const auto& [name, text] : program->files) folder.write(name, text);
-  run_compiler(folder.path(), std::span(options, option_count));
-  program->log = folder.read("log");
-  const std::string library = folder.read("kernel.so");
+  std::vector<std::string> macros;
+  for (const std::string_view option : std::span(options, option_count)) {
+    if (option.starts_with("-D")) macros.emplace_back(option);
+  }
+  const auto [library, log] = gpusim::compile_kernel(program->files, macros);
+  program->log = log;
   if (library.empty()) return NVRTC_ERROR_COMPILATION;
   const gpusim::ImageHeader header{.library_bytes = library.size()};
   program->image = std::string(reinterpret_cast<const char*>(&header), sizeof header) + library;

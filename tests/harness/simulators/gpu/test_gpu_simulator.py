@@ -1,4 +1,5 @@
 import ctypes
+import platform
 import re
 import shutil
 import subprocess
@@ -33,13 +34,13 @@ class Simulator:
         image, log = self.compile(Path(__file__).with_name("kernels.cu").read_bytes())
         assert self.driver.cuModuleLoadData(byref(self.module), image) == 0, log
 
-    def compile(self, source):
-        names = ["primitives.cuh", "words.cuh"]
-        texts = (c_char_p * 2)(*((KERNELS / name).read_bytes() for name in names))
+    def compile(self, source, headers=None):
+        if headers is None:
+            headers = {n: (KERNELS / n).read_bytes() for n in ("primitives.cuh", "words.cuh")}
+        strings = c_char_p * len(headers)
+        texts, names = strings(*headers.values()), strings(*map(str.encode, headers))
         program, size = c_void_p(), c_size_t()
-        self.driver.nvrtcCreateProgram(
-            byref(program), source, b"k.cu", 2, texts, (c_char_p * 2)(*map(str.encode, names))
-        )
+        self.driver.nvrtcCreateProgram(byref(program), source, b"k.cu", len(headers), texts, names)
         self.driver.nvrtcCompileProgram(program, 0, None)
         products = []
         for product in ("CUBIN", "ProgramLog"):
@@ -209,6 +210,40 @@ def test_the_twins_conversions_match_numpy(simulator):
     words = rows(1, 256) * np.uint32(0x9E3779B1)
     expected = [int(f"{word:032b}"[::-1], 2) for word in words[0]]
     assert simulator.result("convert", words, mode=2)[0].tolist() == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it edits glibc's fenv_t")
+def test_kernels_keep_subnormals_on_a_thread_that_flushes_them(simulator):
+    word, flush = {"x86_64": (7, 0x8040), "aarch64": (0, 1 << 24)}[platform.machine()]
+    libm, usual = ctypes.CDLL("libm.so.6"), (c_uint * 8)()
+    libm.fegetenv(usual)
+    flushing = (c_uint * 8)(*usual)
+    flushing[word] |= flush
+    halves = rows(4, 256)
+    expected = halves.astype(np.uint16).view(np.float16).astype(np.float32)
+    least = np.ones(1, np.uint32).view(np.float32)
+    libm.fesetenv(flushing)
+    try:
+        wide = simulator.result("convert", halves)
+        with np.errstate(under="ignore"):
+            doubled_afterwards = least + least
+    finally:
+        libm.fesetenv(usual)
+    np.testing.assert_array_equal(wide.view(np.float32), expected)
+    assert doubled_afterwards.view(np.uint32) == 0
+
+
+def test_precompiled_headers_follow_the_macros_and_the_headers_text(simulator):
+    outer = b'#pragma once\n#include "inner.cuh"\n'
+    for macro, term in ((1, 10), (2, 10), (2, 20)):
+        inner = f"#pragma once\nconstexpr int kSum = MACRO + {term};\n".encode()
+        source = f'#define MACRO {macro}\n#include "inner.cuh"\n#include "skeletons.cuh"\n'
+        source += f"static_assert(kSum == {macro + term});"
+        for _ in range(4):
+            image, log = simulator.compile(
+                source.encode(), {"skeletons.cuh": outer, "inner.cuh": inner}
+            )
+            assert (image.value[:6], log) == (b"gpusim", "")
 
 
 def test_every_primitive_has_a_twin():
