@@ -1,5 +1,6 @@
 """The `opwright` command, with a module for each subcommand. Nothing else imports it."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Iterable
@@ -48,6 +49,11 @@ def main() -> None:
     # Most commands import generated/, which `gen` must be able to restore.
     asked = [name for name in sys.argv[1:2] if name in COMMANDS]
     try:
-        make_app(asked or COMMANDS)(prog_name="opwright")
+        # What the imports make lasts, and collecting among it is slow.
+        gc.disable()
+        app = make_app(asked or COMMANDS)
+        gc.freeze()
+        gc.enable()
+        app(prog_name="opwright")
     except (SpecError, SelectionError, OSError) as error:
         sys.exit(str(error))

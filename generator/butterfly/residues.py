@@ -169,6 +169,8 @@ def _split(number: int) -> int:
 def is_prime(number: int) -> bool:
     if number <= _WITNESSES[-1]:
         return number in _WITNESSES
+    if any(number % witness == 0 for witness in _WITNESSES):
+        return False  # most numbers end here, and a division costs far less than a power
     twos = ((number - 1) & (1 - number)).bit_length() - 1
     odd = (number - 1) >> twos
     return all(
