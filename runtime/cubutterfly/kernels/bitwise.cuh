@@ -49,7 +49,9 @@ struct Bitwise {
   DEVICE Value reduce(Value value) const {
     constexpr Number kSignBit = Number{1} << (8 * sizeof(Number) - 1);
 #pragma unroll
-    for (Number& part : value.part) part = ((part ^ kSignBit) >> Halvings) - (kSignBit >> Halvings);
+    for (u32 i = 0; i < kParts; ++i) {
+      value.part[i] = ((value.part[i] ^ kSignBit) >> Halvings) - (kSignBit >> Halvings);
+    }
     return value;
   }
 

@@ -30,7 +30,7 @@ DEVICE auto finish(const Tile& tile, const Algebra& algebra, typename Algebra::V
   if constexpr (P::kPhase.reduces) value = algebra.template reduce<P::kPhase.halvings>(value);
   if constexpr (P::kPhase.scaled && kScales) {
 #pragma unroll
-    for (auto& part : value.part) part *= scale_of<P>(tile);
+    for (u32 i = 0; i < Algebra::kParts; ++i) value.part[i] *= scale_of<P>(tile);
   }
   return value;
 }
@@ -101,7 +101,7 @@ class Moves {
     // The compiler would keep values that only some threads write alive from the kernel's start.
     if constexpr (kItems % kThreads != 0) {
 #pragma unroll
-      for (Value& value : values[kSteps - 1]) value = {};
+      for (u32 i = 0; i < R.radix; ++i) values[kSteps - 1][i] = {};
     }
     if constexpr (R.gather != kNoTable) {
       gather(tile, values);

@@ -29,7 +29,9 @@ DEVICE auto shared_out(Total total) {
   for (u32 distance = 1; distance < Members; distance *= 2) {
     auto bits = bit_cast<Bits<sizeof(total.value)>>(total.value);
 #pragma unroll
-    for (u32& word : bits.word) word = shuffle_xor(word, distance);
+    for (u32 i = 0; i < sizeof(bits) / sizeof(u32); ++i) {
+      bits.word[i] = shuffle_xor(bits.word[i], distance);
+    }
     total.take(bit_cast<decltype(total.value)>(bits));
   }
   return total.value;
@@ -46,7 +48,9 @@ DEVICE void join_pieces(Total (&totals)[Pieces::kSteps][Entries]) {
   constexpr u32 kMembers = entries_in(Spacing, Pieces::kSize), kInTile = Pieces::kInTile;
   constexpr u32 kInWarp = common_divisor(kMembers, kWarp), kParts = kMembers / kInWarp;
 #pragma unroll
-  for (auto& total : totals) total[0].value = shared_out<kInWarp>(total[0]);
+  for (u32 step = 0; step < Pieces::kSteps; ++step) {
+    totals[step][0].value = shared_out<kInWarp>(totals[step][0]);
+  }
   if constexpr (kParts > 1) {
     Total* parts = reinterpret_cast<Total*>(shared_memory());
     sync_block();

@@ -56,8 +56,8 @@ struct Residues : Modular<StoredWord> {
     constexpr u32 kShift = 8 * sizeof(Word) - 32;
     u32 highest = 0;
 #pragma unroll
-    for (const Value& value : values) {
-      const auto high = static_cast<u32>(value.part[0] >> kShift);
+    for (u32 i = 0; i < Count; ++i) {
+      const auto high = static_cast<u32>(values[i].part[0] >> kShift);
       highest = high > highest ? high : highest;
     }
     return highest >= static_cast<u32>(prime >> kShift);
@@ -135,7 +135,7 @@ struct Residues : Modular<StoredWord> {
   DEVICE bool exceeds(const Value (&values)[Count]) const {
     bool any = false;
 #pragma unroll
-    for (const Value& value : values) any |= value.part[0] >= prime;
+    for (u32 i = 0; i < Count; ++i) any |= values[i].part[0] >= prime;
     return any;
   }
 

@@ -199,7 +199,7 @@ class RoundRunner {
       }
       if constexpr (M::kLast && !kScalesInButterfly) {
 #pragma unroll
-        for (Value& value : x) value = finish<P>(tile, algebra, value);
+        for (u32 i = 0; i < R.radix; ++i) x[i] = finish<P>(tile, algebra, x[i]);
       }
     });
   }

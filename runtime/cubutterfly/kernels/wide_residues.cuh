@@ -20,9 +20,9 @@ struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)
   static DEVICE void admit(Value (&values)[Count]) {
     u32 all_below = ~0u;
 #pragma unroll
-    for (const Value& value : values) {
+    for (u32 i = 0; i < Count; ++i) {
       Number unused;
-      all_below &= subtract_halves(unused, bit_cast<Number>(value), Field::prime());
+      all_below &= subtract_halves(unused, bit_cast<Number>(values[i]), Field::prime());
     }
     if (all_below != 0) return;
 #pragma unroll
@@ -75,7 +75,7 @@ struct WideResidues : Modular<Limbs<sizeof(typename Field::Number) / sizeof(u64)
     Number difference, masked = Field::prime();
     const u32 mask = subtract_halves(difference, bit_cast<Number>(a), bit_cast<Number>(b));
 #pragma unroll
-    for (u32& half : masked.half) half &= mask;
+    for (u32 i = 0; i < sizeof(Number) / sizeof(u32); ++i) masked.half[i] &= mask;
     add_halves(difference, difference, masked);
     return bit_cast<Value>(difference);
   }

@@ -8,7 +8,7 @@ namespace cubutterfly {
 namespace {
 
 constexpr u64 kBandLeadBytes = 1 << 20;
-constexpr u64 kRoomyPercentOfL2 = 60;
+constexpr u64 kRoomyPercentOfL2 = 60, kHandedBytesOverL2 = 2;
 constexpr u64 kTrailingRowsInL2 = 12, kSpectraInL2 = 3;
 constexpr u64 kDiscardedRowsInL2 = 25;  // shorter ones gain nothing by it
 
@@ -82,6 +82,13 @@ bool reads_small_view(const Design& design) {
   const u64 bytes = input.bytes + (workload.in_place ? 0 : workload.output().bytes);
   return workload.progress.opens && !input.packed && !input.programmed &&
          bytes * 100 <= design.device.l2_bytes * kRoomyPercentOfL2;
+}
+
+// Whether the next stage may find some of this one's results in L2.
+bool is_read_again(const Design& design) {
+  const Workload& workload = design.workload;
+  return !workload.progress.closes &&
+         workload.touched_bytes(1) <= kHandedBytesOverL2 * design.device.l2_bytes;
 }
 
 // No rows, unless the first pass reads packed matrices column by column.
@@ -180,7 +187,7 @@ void plan_caching(Design& design) {
         first.reads_twice() || first.crossed || (kernel.prefetches && kernel.grid != Grid::kTrail);
     first.phase.input.cache = kept || reads_small_view(design) ? Cache::kNormal : Cache::kStreaming;
   }
-  if (design.workload.progress.closes) {
+  if (!is_read_again(design)) {
     design.kernels.back().passes.back().phase.output.cache = Cache::kStreaming;
   }
 }

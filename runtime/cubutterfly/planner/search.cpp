@@ -1,12 +1,15 @@
 #include "planner/search.h"
 
+#include <set>
+
 #include "catalog_tables.h"
 #include "planner/design.h"
 
 namespace cubutterfly {
 namespace {
 
-// Ranking tries every choice of these many variants. The rest stand on their first legal one.
+// Ranking tries every choice of these many variants, and of each skeleton's leader. The rest stand
+// on their first legal one.
 constexpr size_t kContenders = 12;
 
 }  // namespace
@@ -111,8 +114,10 @@ const Search::Ranking& Search::ranking() const {
     if (const auto first = choices->first()) ranking.emplace_back(first->microseconds, variant);
   }
   std::ranges::sort(ranking);
-  for (auto& [time, variant] : std::span(ranking).first(std::min(kContenders, ranking.size()))) {
-    time = microseconds(*variant);
+  std::set<Skeleton> seen;
+  for (size_t place = 0; auto& [time, variant] : ranking) {
+    const bool leads = seen.insert(variant->skeleton).second;
+    if (place++ < kContenders || leads) time = microseconds(*variant);
   }
   std::ranges::sort(ranking);
   return ranking_ = std::move(ranking);
