@@ -120,6 +120,7 @@ const char* probe_geometry(size_t design) {
     for (const Pass& pass : kernel.passes) {
       answer += text("; ", pass.phase.lanes, " of ", pass.phase.group_lanes, " lanes, radices");
       for (const Round& round : pass.rounds()) answer += text(" ", round.radix);
+      if (pass.transposes) answer += ", transposing";
       if (pass.phase.overlap.columns != 0) answer += ", overlapping";
     }
     answer += '\n';

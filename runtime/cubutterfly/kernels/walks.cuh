@@ -197,8 +197,10 @@ struct FoldedWalk {
   using Line = Walk<P, Output, 1>;
   using Word = typename Line::Word;
   using Value = typename Line::Value;
-  static constexpr u32 kBins = Line::kStep, kSpan = R.butterflies;
+  static constexpr u32 kBins = P::kPhase.output.step, kSpan = R.butterflies;
   static constexpr u32 kLength = kBins * kSpan * R.radix;
+  // The input has a column for each bin, or else a row.
+  static constexpr u32 kBinStep = Line::kStep == kBins ? 1 : kSpan * R.radix / 2;
 
   Line line;
   Word *start, *image;
@@ -207,10 +209,10 @@ struct FoldedWalk {
 
   DEVICE FoldedWalk(const Tile& tile, const Lane& lane, u32 butterfly)
       : line(tile, lane, 0), butterfly(butterfly) {
-    bin = line.first;
+    bin = lane.output.position;
     stride = line.stride;
     const auto source = [&](u32 element) {
-      return folded_bin(bin, element, kBins) + element / 2 * kBins;
+      return folded_bin(bin, element, kBins) * kBinStep + element / 2 * Line::kStep;
     };
     const u32 target = bin + butterfly * kBins;
     start = opaque(line.row + (Output ? target : source(butterfly)) * stride);
@@ -219,8 +221,8 @@ struct FoldedWalk {
 
   template <bool Wide>
   DEVICE Value load(u32 i, bool) const {
-    const Word* address = (i * kSpan % 2 == 0 ? start : image) + i * kSpan / 2 * kBins * stride;
-    return line.template fetch<2, Wide>(address, true);
+    const i64 further = i * kSpan / 2 * Line::kStep * stride;
+    return line.template fetch<2, Wide>((i * kSpan % 2 == 0 ? start : image) + further, true);
   }
 
   template <bool Wide>

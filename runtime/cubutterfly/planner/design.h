@@ -122,6 +122,7 @@ struct Pass {
   bool opens = false, closes = false;  // the first and the last pass of its axis
   std::optional<Band> band;            // if it hands over to the next pass, in such a cluster
   bool crossed = false;  // its ends run along different dimensions, which are the first two
+  bool transposes = false;  // it reads rows of scratch memory, and writes columns
   bool factors_before = false, factors_after = false;
   Both<Level> levels{};
   Phase phase;

@@ -11,6 +11,7 @@ namespace cubutterfly {
 namespace {
 
 constexpr u64 kMostConstantCount = 64;  // a kernel is shaped around few columns anyway
+constexpr u64 kMostTransposedBytes = u64{1} << 30;  // of scratch memory, for one entry
 
 u32 product(const Digits& digits, size_t first, size_t last) {
   return std::accumulate(digits.begin() + first, digits.begin() + last, 1u, std::multiplies{});
@@ -43,7 +44,35 @@ std::vector<Pass> self_sorting_passes(const Axis& axis, const Digits& digits) {
   return passes;
 }
 
-// The same with every digit in place, and its own bits reversed. The signal's top digit comes
+// The same, but the signal's low digit stays the fastest until the last pass. That one then reads
+// whole lanes, and can take them from any rows: those that are neighbours in an output of columns.
+std::vector<Pass> transposing_passes(const Axis& axis, const Digits& digits) {
+  const size_t last = digits.size() - 1;
+  const u32 low = digits[last], bins = product(digits, 0, last);
+  std::vector<Pass> passes = self_sorting_passes(axis, {digits.begin(), digits.end() - 1});
+  for (Pass& pass : passes) {
+    for (const int end : kEnds) {
+      pass.access(end).step *= low;
+      for (Dimension& dimension : pass.dimensions) dimension.positions[end] *= low;
+    }
+    pass.dimensions.push_back({.count = low, .positions = {1, 1}});
+  }
+  Pass& pass = passes.emplace_back(pass_over(axis, low, 1, bins));
+  pass.prefixes = bins;
+  pass.factors_before = pass.transposes = true;
+  pass.dimensions.push_back({.count = bins, .positions = {low, 1}, .prefix = 1});
+  return passes;
+}
+
+// Otherwise the first pass transposes, with no scratch memory but in short runs at both its ends.
+bool transposes_last(const Design& design, const Axis& axis) {
+  const u64 entry_bytes = design.workload.touched_bytes(1) / design.workload.batch().count;
+  return design.strategy.transposes && axis.runs_along_rows(0) && !axis.runs_along_rows(1) &&
+         axis.given->reversed == Both<bool>{} &&
+         (design.strategy.has_slots || entry_bytes <= kMostTransposedBytes);
+}
+
+// Decimation in time with every digit in place, and its own bits reversed. The top digit comes
 // first: it is the slowest in memory if the result is reversed, and the fastest if the input is.
 // The prefixes are numbered in the order of memory.
 std::vector<Pass> reversing_passes(const Axis& axis, const Digits& digits, Order order) {
@@ -116,7 +145,8 @@ View work_view(Design& design, const Axis& axis, bool reorders, Both<bool> permu
   const bool output_holds_it = axis.output_limit == 0 && axis.to.bins == 0 && !writes_reversed &&
                                axis.to.format != Format::kReal &&
                                axis.to.format != Format::kSplit && !axis.to.programmed &&
-                               can_hold(*axis.to.type, *design.between());
+                               can_hold(*axis.to.type, *design.between()) &&
+                               !(axis.to.buffer == Buffer::kOutput && splits_lines(workload));
   if (output_holds_it && !((reorders || reads_reversed) && overwrites_input)) return axis.to;
   return add_scratch(design, axis, axis.size * axis.elements);
 }
@@ -167,13 +197,16 @@ std::vector<Pass> axis_passes(Design& design, const Axis& axis, const Digits& di
   } else if (order != Order::kSorted) {
     passes = reversing_passes(axis, digits, order);
   } else if (design.algebra.has_roots) {
-    passes = self_sorting_passes(axis, digits);
+    const bool transposes = digits.size() > 1 && transposes_last(design, axis);
+    passes = (transposes ? transposing_passes : self_sorting_passes)(axis, digits);
   } else {
     for (size_t d = digits.size(); d-- > 0;)
       passes.push_back(in_place_pass(design, axis, digits, d));
   }
   const bool reorders = design.algebra.has_roots && !convolves && order == Order::kSorted;
-  const View work = passes.size() > 1 ? work_view(design, axis, reorders, permuted) : axis.to;
+  const View work = passes.size() == 1         ? axis.to
+                    : passes.back().transposes ? add_scratch(design, axis, axis.size)
+                                               : work_view(design, axis, reorders, permuted);
   for (Pass& pass : passes) {
     pass.opens = &pass == &passes.front();
     pass.closes = &pass == &passes.back();

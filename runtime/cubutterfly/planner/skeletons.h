@@ -24,6 +24,7 @@ struct Strategy {
   bool has_slots = false;        // its scratch memory holds only the groups in flight
   bool there_and_back = false;   // it takes a convolution of several axes whole
   bool splits_passes = false;    // into the two of a band
+  bool transposes = false;       // its last pass can turn rows into columns
   Sharers sharers = Sharers::kCluster;
 
   // The forms of a workload to choose among. None if it cannot run it.

@@ -3,30 +3,14 @@
 The simulator's loads take no time, so this reads the compiler's output instead.
 """
 
-import ctypes
 import re
 
 import pytest
-from cuda import pathfinder
+from ptx import ptx_of
 
-from opwright.harness.butterfly.conformance import kernel_folders
 from opwright.harness.butterfly.nvidia import is_installed
 
 pytestmark = pytest.mark.skipif(not is_installed("nvrtc"), reason="NVRTC is not installed")
-
-
-def ptx_of(source):
-    nvrtc = ctypes.CDLL(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
-    program, size = ctypes.c_void_p(), ctypes.c_size_t()
-    words = ["-std=c++20", "-default-device", "-device-int128", "-arch=compute_90"]
-    options = [word.encode() for word in (*words, *(f"-I{each}" for each in kernel_folders()))]
-    nvrtc.nvrtcCreateProgram(ctypes.byref(program), source.encode(), b"plan.cu", 0, None, None)
-    assert not nvrtc.nvrtcCompileProgram(
-        program, len(options), (ctypes.c_char_p * len(options))(*options)
-    )
-    nvrtc.nvrtcGetPTXSize(program, ctypes.byref(size))
-    nvrtc.nvrtcGetPTX(program, text := ctypes.create_string_buffer(size.value))
-    return text.value.decode()
 
 
 def loads_from_peers(source):

@@ -1,6 +1,7 @@
 import re
 
 import pytest
+from ptx import ptx_of
 
 from opwright.harness.butterfly.conformance import kernel_folders
 from opwright.harness.butterfly.nvidia import _compile, is_installed, spilt_bytes
@@ -34,3 +35,14 @@ def test_a_large_hadamard_matrix_is_unrolled(api, dry):
     _, log = _compile(source, kernel_folders(), ["-arch=sm_90", "--ptxas-options=-v"])
     frame, spilt = map(int, re.search(r"(\d+) bytes stack frame, (\d+) bytes spill", log).groups())
     assert frame <= spilt + 8
+
+
+# NVRTC leaves a range loop over these plans' values rolled, and then keeps them in local memory.
+@pytest.mark.parametrize(
+    ("storage", "shape", "variant"),
+    [("COMPLEX_FP16", (8, 256), "tile-8k-r40"), ("COMPLEX_FP32", (11, 36), "tile-32k-r80")],
+)
+def test_values_stay_in_registers(api, dry, storage, shape, variant):
+    dry.major, dry.multiprocessors = 9, 132
+    (source,) = api.plan("RFFT", storage, shape, 10**4, algorithm=variant).kernel_sources()
+    assert "__local_depot" not in ptx_of(source)
