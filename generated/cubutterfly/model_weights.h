@@ -11,6 +11,8 @@ namespace cubutterfly {
 struct Weights {
   double dram_byte;
   double l2_byte;
+  double warm_l2_byte;
+  double port_byte;
   double peer_byte;
   double instruction;
   double wavefront;
@@ -18,6 +20,7 @@ struct Weights {
   double cluster_rate;
   double ticket_rate;
   double own_instruction;
+  double own_prime_instruction;
   double own_wavefront;
   double own_byte;
   double crowded_byte;
@@ -33,8 +36,13 @@ struct Weights {
   double no_lag;
   double launch;
   double cluster_launch;
+  double first_launch;
   double stage_launch;
   double first_round;
+  double first_turn;
+  double first_ragged_round;
+  double first_division;
+  double lone_warp;
   double cold_code;
   double clear;
   double round_start;
@@ -44,6 +52,8 @@ struct Weights {
   double runtime_digit;
   double runtime_address;
   double peer_address;
+  double ragged_word;
+  double staged_chirp;
   double move;
   double guard;
   double double_precision;
@@ -120,6 +130,7 @@ struct Weights {
   double cold_steepness;
   double dram_write;
   double l2_write;
+  double l2_scratch_write;
   double cluster_gaps;
   double cluster_remainder;
   double cluster_bunching;

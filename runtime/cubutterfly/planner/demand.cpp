@@ -90,6 +90,8 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     }
     if (phase.spectrum.programmed && round.turn) work.loads += 1;
     if (last && phase.overlap.columns != 0) work.instructions += w.overlap;
+    if (kernel.is_ragged(pass, round)) work.instructions += w.ragged_word * words;
+    if (stages && pass.axis.method == Method::kBluestein) work.instructions += w.staged_chirp;
     if (phase.folded) work.instructions += first + 3 * last;
     if (first && phase.handoff.blocks > 1) work.instructions += w.peer_address;
     for (const int end : kEnds) {
@@ -125,8 +127,11 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
             items * round.radix * design.value_bytes() * w.spectrum_line * kLineBytes / run;
       }
     }
+    // A large prime's butterfly is all independent products.
+    const double own_instruction =
+        is_large_prime(round.radix) ? w.own_prime_instruction : w.own_instruction;
     demand.waiting +=
-        steps * instructions * w.own_instruction * (1 + w.spill_reloads * spilt / needed) +
+        steps * instructions * own_instruction * (1 + w.spill_reloads * spilt / needed) +
         w.spill_wait * spilt + w.table_wait * (work.loads > work.twiddles);
   }
 }
@@ -184,7 +189,8 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
     const double delay = most_delay * std::min(1.0, 4 * (tile.sectors - 1));
     demand.dram_bytes += misses * bytes * whole.sectors *
                          (w.dram_write + w.dram_write_waste * shared_lines + std::max(0.0, delay));
-    demand.l2_bytes += bytes * (w.l2_write + w.line_write_waste * lines +
+    const double write = pass.to.buffer == Buffer::kWorkspace ? w.l2_scratch_write : w.l2_write;
+    demand.l2_bytes += bytes * (write + w.line_write_waste * lines +
                                 w.sector_write_waste * sectors + w.tile_write_waste * shared_lines +
                                 (rewrites ? w.shared_rewrite_waste : w.shared_write_waste) * parts);
     return;
@@ -219,7 +225,7 @@ Demand demand_of(const Design& design, const KernelDesign& kernel, const Pass& p
       add_global(design, kernel, pass, end, misses[end], demand);
     }
   }
-  if (kernel.units != 0 && !pass.phase.output.in_pieces) {
+  if (kernel.reduces_in_shared_memory()) {
     demand.waiting += kReducingNanoseconds * pass.phase.lanes * pass.length / kernel.threads;
   }
   if (kernel.resident == 1) demand.waiting *= 1 + w.lone_wait;

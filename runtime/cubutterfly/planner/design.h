@@ -203,6 +203,15 @@ struct KernelDesign {
   u32 resident = 1;  // the blocks that should fit one multiprocessor
   bool prefetches = false;
 
+  bool reduces_in_shared_memory() const {
+    return units != 0 && !passes.back().phase.output.in_pieces;
+  }
+
+  // Whether some threads sit out a step of that round, which then runs behind branches.
+  bool is_ragged(const Pass& pass, const Round& round) const {
+    return round.radix > 1 && u64{pass.phase.lanes} * round.butterflies % threads != 0;
+  }
+
   // Its trips through memory: the passes, less those that follow a handoff.
   u32 trips() const {
     return static_cast<u32>(

@@ -93,10 +93,17 @@ double sharpness_of(const Design& design, const KernelDesign& kernel, double blo
 // What a launch takes however little it does.
 double start_time(const Design& design, const KernelDesign& kernel, double code) {
   const Weights& w = weights_of(design.device);
-  const bool follows_stage = !design.workload.progress.opens && &kernel == &design.kernels.front();
-  double time = w.launch + w.cold_code * code + w.cluster_launch * (kernel.cluster > 1) +
-                w.stage_launch * follows_stage + w.clear * (kernel.grid == Grid::kTrail);
-  for (const Pass& pass : kernel.passes) time += w.first_round * pass.phase.round_count;
+  const bool is_first = &kernel == &design.kernels.front(), opens = design.workload.progress.opens;
+  double time = w.launch + w.cold_code * code + w.cluster_launch * std::log2(kernel.cluster) +
+                is_first * (opens ? w.first_launch : w.stage_launch) +
+                w.lone_warp * (kernel.threads == kWarp) + w.clear * (kernel.grid == Grid::kTrail);
+  for (const Pass& pass : kernel.passes) {
+    time += w.first_division * std::ranges::count(pass.phase.counts, kRuntime);
+    for (const Round& round : pass.rounds()) {
+      time += w.first_round + w.first_turn * round.turn +
+              w.first_ragged_round * kernel.is_ragged(pass, round);
+    }
+  }
   return time;
 }
 
@@ -108,7 +115,7 @@ double reducing_time(const Design& design, const KernelDesign& kernel, const Dem
   constexpr double kCycle = 0.55, kSchedulers = 4;
   constexpr double kLoneBlockStalls = 0.8;  // a block's warps wait together
   constexpr u32 kUsefulWarps = 40, kUsefulInBlock = 16;
-  if (kernel.units == 0 || kernel.passes.back().phase.output.in_pieces) return 0;
+  if (!kernel.reduces_in_shared_memory()) return 0;
   // An FFT's warps also wait for twiddles, whose loads the weights count at more than their size.
   const double warps_for_half = design.algebra.has_roots ? 20 : 6;
   const double wavefront = design.algebra.has_roots ? 0.67 : 1.2;
@@ -129,7 +136,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const Overlap overlap = kernel.passes.back().phase.overlap;
   const double own_columns = overlap.band == 0 ? 1 : 1 - 1.0 * overlap.columns / overlap.band;
   Demand total;
-  double blocks = 0;
+  double blocks = 0, port_bytes = 0;
   for (const Pass& pass : kernel.passes) {
     const Phase& phase = pass.phase;
     const double tiles = trails ? divide_up(phase.group_lanes, phase.lanes) : kernel.cluster;
@@ -148,6 +155,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
         average * std::min(1.0, phase.group_lanes / (tiles * phase.lanes)) * own_columns;
     total.dram_bytes += moved * block.dram_bytes;
     total.l2_bytes += moved * block.l2_bytes;
+    port_bytes += busiest * block.l2_bytes;
     total.peer_bytes += busiest * block.peer_bytes;
     total.instructions += busiest * block.instructions;
     total.wavefronts += busiest * block.wavefronts;
@@ -160,9 +168,10 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const double starts = blocks * (trails               ? w.ticket_rate
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);
+  const double l2_byte = w.l2_byte + w.warm_l2_byte * (1 - cold[1]);
   const double shared = soft_maximum(
       {std::max(own, reducing_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
-       w.l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, starts},
+       l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, w.port_byte * port_bytes, starts},
       sharpness_of(design, kernel, blocks));
   return shared + start_time(design, kernel, total.code);
 }

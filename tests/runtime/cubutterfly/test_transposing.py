@@ -69,7 +69,7 @@ def test_groups_of_rows_take_the_slots_in_turn(simulate):
 
 @pytest.mark.parametrize(
     ("shape", "in_slots"),
-    [((1024, 1283), True), ((24, 40, 1283), True), ((1024, 1280), False)],
+    [((1024, 1283), True), ((24, 40, 1531), True), ((1024, 1280), False)],
 )
 def test_groups_that_would_share_lines_wait_in_slots(simulate, shape, in_slots):
     source, axes = noise(np.random.default_rng(0), shape, "c8"), list(range(len(shape) - 1))
