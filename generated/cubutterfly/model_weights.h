@@ -102,6 +102,7 @@ struct Weights {
   double shared_rewrite_waste;
   double shared_write_delay;
   double trail_write_delay;
+  double group_write_delay;
   double tile_read_waste;
   double tile_write_waste;
   double band_requests;
@@ -112,6 +113,7 @@ struct Weights {
   double peer_exponent;
   double peer_run;
   double peer_value;
+  double peer_band;
   double peer_mirror;
   double spectrum_misses;
   double spectrum_line;
@@ -135,6 +137,8 @@ struct Weights {
   double cluster_remainder;
   double cluster_bunching;
   double ramp;
+  double lockstep;
+  double lockstep_waves;
   double last_wave;
   double imbalance;
   double sharpness;

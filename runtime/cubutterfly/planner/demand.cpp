@@ -156,9 +156,11 @@ void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& p
   if (end == 1 || kernel.cluster == 1) return;
   const u64 run = u64{pass.phase.lanes} * design.stored_bytes();
   const double spread = 1 + (kLineBytes - std::min<double>(run & -run, kLineBytes)) / run;
+  const Handoff& from = pass.phase.handoff;
+  const double narrow = from.interleaved ? w.peer_band / (from.columns * design.stored_bytes()) : 0;
   demand.peer_bytes += bytes * (1 - 1.0 / kernel.cluster) *
                        (1 + w.peer_waste * waste_of(spread, w.peer_exponent) + w.peer_run / run +
-                        w.peer_value / design.stored_bytes() + w.peer_mirror * twice);
+                        w.peer_value / design.stored_bytes() + w.peer_mirror * twice + narrow);
   demand.waiting += w.cluster_barrier * std::log2(2 * kernel.cluster);
 }
 
@@ -186,7 +188,10 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
     const bool rewrites = design.rewrites(*reader, pass);
     const bool trails = kernel.grid == Grid::kTrail && pass.to.buffer != Buffer::kWorkspace;
     const double most_delay = trails ? w.trail_write_delay : rewrites ? 0 : w.shared_write_delay;
-    const double delay = most_delay * std::min(1.0, 4 * (tile.sectors - 1));
+    // A sector that two groups share leaves L2 before the second has written its part.
+    const double apart = trails && !rewrites && kernel.groups > 1 ? w.group_write_delay : 0;
+    const double delay =
+        most_delay * std::min(1.0, 4 * (tile.sectors - 1)) + apart * (tile.sectors - 1);
     demand.dram_bytes += misses * bytes * whole.sectors *
                          (w.dram_write + w.dram_write_waste * shared_lines + std::max(0.0, delay));
     const double write = pass.to.buffer == Buffer::kWorkspace ? w.l2_scratch_write : w.l2_write;

@@ -90,6 +90,13 @@ double sharpness_of(const Design& design, const KernelDesign& kernel, double blo
   return w.sharpness / (1 + w.lone_wave / (1 + waves * waves) + w.lone_block / kernel.resident);
 }
 
+// Blocks that start together compute at the same moments, until some waves have spread them out.
+double lockstep_of(const Design& design, const KernelDesign& kernel, double blocks) {
+  const Weights& w = weights_of(design.device);
+  const double waves = blocks / design.device.multiprocessors / kernel.resident;
+  return 1 + w.lockstep * std::min(1.0, waves) / (1 + waves / w.lockstep_waves);
+}
+
 // What a launch takes however little it does.
 double start_time(const Design& design, const KernelDesign& kernel, double code) {
   const Weights& w = weights_of(design.device);
@@ -164,7 +171,8 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
     if (!pass.is_handoff(0)) blocks += groups * (trails ? kernel.tiles : tiles);
   }
   const double issue = instruction_time(design, kernel, total.code) * total.instructions;
-  const double own = issue + w.wavefront * total.wavefronts + total.waiting;
+  const double own =
+      (issue + w.wavefront * total.wavefronts) * lockstep_of(design, kernel, blocks) + total.waiting;
   const double starts = blocks * (trails               ? w.ticket_rate
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);

@@ -145,8 +145,7 @@ View work_view(Design& design, const Axis& axis, bool reorders, Both<bool> permu
   const bool output_holds_it = axis.output_limit == 0 && axis.to.bins == 0 && !writes_reversed &&
                                axis.to.format != Format::kReal &&
                                axis.to.format != Format::kSplit && !axis.to.programmed &&
-                               can_hold(*axis.to.type, *design.between()) &&
-                               !(axis.to.buffer == Buffer::kOutput && splits_lines(workload));
+                               can_hold(*axis.to.type, *design.between());
   if (output_holds_it && !((reorders || reads_reversed) && overwrites_input)) return axis.to;
   return add_scratch(design, axis, axis.size * axis.elements);
 }

@@ -41,15 +41,6 @@ bool can_hold(const StorageInfo& buffer, const StorageInfo& values) {
   return values.kind == Kind::kInteger ? buffer.bytes == values.bytes : buffer.real == values.real;
 }
 
-bool splits_lines(const Workload& workload) {
-  if (workload.group_axes == 0 || workload.batches.back().strides[1] != 1) return false;
-  const u64 width = magnitude(workload.batches[workload.group_axes].strides[1]);
-  return std::ranges::any_of(workload.axes, [&](const TransformAxis& axis) {
-    const u64 pitch = magnitude(axis.strides[1]);
-    return width < pitch && pitch * workload.output().type->bytes % kLineBytes != 0;
-  });
-}
-
 // A real signal's bins are one more than a round number, which would put every row off a line.
 uint64_t row_pitch(const Workload& workload, const StorageInfo& type, uint64_t bins) {
   const u64 line = kLineBytes / type.bytes;
@@ -61,8 +52,7 @@ uint64_t row_pitch(const Workload& workload, const StorageInfo& type, uint64_t b
 std::optional<std::vector<Run>> scratch_between_axes(const Workload& workload,
                                                      const StorageInfo& type, bool fastest_last) {
   const StorageInfo& output = *workload.output().type;
-  bool fits = can_hold(output, type) && output.kind == type.kind && !workload.output().programmed &&
-              !splits_lines(workload);
+  bool fits = can_hold(output, type) && output.kind == type.kind && !workload.output().programmed;
   std::vector<Run> runs = runs_of(workload, 0);
   const size_t first = fastest_last ? 0 : workload.rank() - 1, last = workload.rank() - 1 - first;
   for (size_t index = 0; index < workload.rank(); ++index) {

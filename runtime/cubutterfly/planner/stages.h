@@ -19,10 +19,6 @@ inline bool ends_with_fastest_axis(const Workload& workload) {
 // Whether values can wait in the caller's buffer of one type as they would in the other.
 bool can_hold(const StorageInfo& buffer, const StorageInfo& values);
 
-// Whether the groups of a trailing launch would share lines of the output. Values that waited there
-// would take more of L2 than their size, and make it fetch the rest of their sectors.
-bool splits_lines(const Workload& workload);
-
 // The elements from one row of that many bins to the next, in scratch memory.
 uint64_t row_pitch(const Workload& workload, const StorageInfo& type, uint64_t bins);
 

@@ -1,4 +1,4 @@
-"""Long rows that come out as columns, and columns that trail through scratch memory."""
+"""Long rows that come out as columns."""
 
 import re
 
@@ -65,15 +65,3 @@ def test_groups_of_rows_take_the_slots_in_turn(simulate):
     plan = transpose(simulate("small"), "FFT", "COMPLEX_FP32", source, target, "trail-32k-r64")
     assert_close(target, np.fft.fft(values_of(source)).T, "f4")
     assert plan.workspace_bytes < source.nbytes / 2
-
-
-@pytest.mark.parametrize(
-    ("shape", "in_slots"),
-    [((1024, 1283), True), ((24, 40, 1531), True), ((1024, 1280), False)],
-)
-def test_groups_that_would_share_lines_wait_in_slots(simulate, shape, in_slots):
-    source, axes = noise(np.random.default_rng(0), shape, "c8"), list(range(len(shape) - 1))
-    target = np.empty_like(source)
-    plan = run(simulate(), "FFT", "COMPLEX_FP32", source, target, axes, algorithm="trail-32k-r64")
-    assert (".in_slots" in plan.kernel_sources()[0]) == in_slots
-    assert_close(target, np.fft.fftn(values_of(source), axes=axes), "f4")
