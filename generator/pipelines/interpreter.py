@@ -5,6 +5,7 @@ Every value has the batch axes, then an axis for each index in scope; any of the
 What depends only on sizes and indices is worked out in NumPy, whatever the library.
 """
 
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol
@@ -201,6 +202,7 @@ class _Scope:
         if op == "pow" and self.shapes.program.is_modular:
             return library.special(op)(*values)
         if node.kind == "i" and all(map(_is_known, values)):
+            self._check_exact(op, values)
             return np.asarray(_function(np, None, op)(*values), np.int64)
         kinds = [self.shapes.program.nodes[each].kind for each in node.arguments]
         values = [
@@ -212,6 +214,15 @@ class _Scope:
             return self.xp.abs(library.complex(*values))
         result = _function(self.xp, library.special, op)(*values)
         return library.integers(result) if node.kind == "i" else result
+
+    def _check_exact(self, op: str, values: Sequence[Any]) -> None:
+        """Refuses what a plan does, where NumPy would wrap round or give 0."""
+        if op in ("floordiv", "mod") and np.ndim(values[1]) and not np.all(values[1]):
+            raise self.shapes.error("could divide an integer by zero")
+        if op in ("add", "sub", "mul") and all(map(np.size, values)):
+            ends = [(int(np.min(each)), int(np.max(each))) for each in values]
+            if any(abs(INTEGER_OPS[op](a, b)) > 2**62 for a, b in itertools.product(*ends)):
+                raise self.shapes.error("has an integer past 2^62")
 
     def _offsets(self, array: Array, condition: int, subscripts: Sequence[int]) -> Any:
         """Into a packed entry of the array. They lie inside it even where the condition fails."""

@@ -56,6 +56,9 @@ def test_rounding_to_8_bits_has_a_derivative_of_zero():
         ("q[q[0] % 3]", "reaches outside q, at 2"),
         ("q[0] // q[1]", "could divide an integer by zero"),
         ("q[0] ** 3", r"has an integer past 2\^62"),
+        ("(j + 1000) ** 8", r"has an integer past 2\^62"),
+        ("j * (2 ** 32 * 2 ** 32)", r"has an integer past 2\^62"),
+        ("7 // (j - 3)", "could divide an integer by zero"),
     ],
 )
 def test_the_cpu_path_finds_faults_that_only_some_words_show(tmp_path, load, message):
