@@ -52,11 +52,12 @@ HadamardMatrix matrix_for_length(const Descriptor& descriptor, const OperatorInf
     if (is_doubling_of(length, info.order)) largest = &info;
   }
   if (largest != nullptr) return unpacked(*largest);
+  const bool may_embed = descriptor.spectra == 0 && !descriptor.pipeline.program;
   require(std::has_single_bit(length), op.name,
           is_named ? " with the matrices " + descriptor.hadamard_set : "",
           " does not take the length ", length, "; it takes a power of two",
           orders.empty() ? "" : text(", alone or times one of ", join(orders, ", ")),
-          descriptor.spectra != 0 ? "" : ", or any length under ZERO_EXTENDED_EMBEDDING");
+          may_embed ? ", or any length under ZERO_EXTENDED_EMBEDDING" : "");
   return {};
 }
 

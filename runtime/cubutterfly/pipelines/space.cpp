@@ -243,6 +243,7 @@ Descriptor describe(const Binding& binding, const Space& space, const Descriptor
       {CUBUTTERFLY_DATA_FP32, CUBUTTERFLY_DATA_FP64},
       {CUBUTTERFLY_DATA_COMPLEX_FP32, CUBUTTERFLY_DATA_COMPLEX_FP64}};
   Descriptor descriptor;
+  descriptor.pipeline.program = given.pipeline.program;
   descriptor.op = program.op->code;
   descriptor.storage = kTypes[program.op->ring == Ring::kComplex][binding.is_double];
   descriptor.compute = binding.is_double ? CUBUTTERFLY_COMPUTE_FP64 : CUBUTTERFLY_COMPUTE_FP32;
