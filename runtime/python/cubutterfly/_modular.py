@@ -115,14 +115,16 @@ def _operands(arrays: Arrays, request: Request, a: Any, b: Any) -> tuple[Any, An
 
     if type(a) is int and type(b) is not int:
         b = checked(b)
-        return _constant(arrays, request, a, b), b
+        return constant_like(arrays, request, a, b), b
     a = checked(a)
-    return a, _constant(arrays, request, b, a) if type(b) is int else checked(b)
+    return a, constant_like(arrays, request, b, a) if type(b) is int else checked(b)
 
 
-def _constant(arrays: Arrays, request: Request, number: int, like: Any) -> Any:
+def constant_like(arrays: Arrays, request: Request, number: int, like: Any) -> Any:
     """Its residue for each prime, or its limbs. A graph can record fills, but not an upload."""
     word = arrays.types(request, like.dtype, True).output
+    if request.limb_axes and word != "uint64":  # `like` may be a pipeline's small integers
+        word = "int64"
     signed, bits = arrays.dtype(word.removeprefix("u")), _types.bits(word)
     half = 2 ** (bits - 1)  # PyTorch fills only with signed numbers
     words = [number % p >> bits * limb for p in request.primes for limb in range(request.limbs)]

@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
+import numpy as np
+
 from cubutterfly import _arguments
 from cubutterfly._arrays.base import Arrays, Guard, guard_each
 from cubutterfly._cache import NO_SHORTCUT, plan_cache
@@ -11,6 +13,7 @@ from cubutterfly._dispatch import check_same_library
 from cubutterfly._imported import imported
 from cubutterfly._launch import Bound
 from cubutterfly._libraries import is_compiling, library_of
+from cubutterfly._modular import constant_like
 from cubutterfly._pipelines import fields, running
 from cubutterfly._pipelines.call import parse
 from cubutterfly._pipelines.job import find_job
@@ -30,6 +33,8 @@ def run(
     """Gives the one output, or a tuple of them."""
     if field_options:
         text, scalars = fields.text_with(text, scalars, field_options), ()
+        if not is_compiling() and any(map(_is_pythons, inputs)):
+            inputs = _with_residues(text, inputs)
     is_plain = (
         not is_compiling() and _are_sizes(map(type, sizes)) and _are_scalars(map(type, scalars))
     )
@@ -76,6 +81,29 @@ def run(
         else:
             _remember_any_rows(arrays, text, inputs, sizes, algorithm)
     return results[0] if len(results) == 1 else tuple(results)
+
+
+def _is_pythons(x: Any) -> bool:
+    """Whether it may hold integers that no array's type does."""
+    return isinstance(x, (int, list, tuple)) or (isinstance(x, np.ndarray) and x.dtype == object)
+
+
+def _with_residues(text: str, inputs: Sequence[Any]) -> list[Any]:
+    """Python's integers mean their values. A single one suits any library and any field."""
+    chosen, given = fields.chosen_in(text), [*inputs]
+    assert chosen
+    declared = parse(text).with_role("input")
+    places = [place for place, array in enumerate(declared) if array.type == "residue"]
+    first = next((i for i in (*places, *range(len(inputs))) if type(inputs[i]) is not int), 0)
+    arrays = library_of(inputs[first])
+    for place in places:
+        if library_of(x := inputs[place]) is arrays and (type(x) is not int or place == first):
+            given[place] = arrays.adopt(chosen.request, x)
+    like = arrays.asarray(given[first])
+    for place in places:
+        if type(x := given[place]) is int:
+            given[place] = constant_like(arrays, chosen.request, x, like)
+    return given
 
 
 def _remember(key: Hashable, are_alike: Guard, bound: Bound) -> None:

@@ -59,7 +59,10 @@ class Call:
                 f"{self.program.name} needs integers in `{array.name}`, not {name}; "
                 "residues are exact, and have no gradient"
             )
-        _limbs.check_elements(arrays, self.chosen.request, x)
+        try:
+            _limbs.check_elements(arrays, self.chosen.request, x)
+        except (TypeError, ValueError) as error:
+            raise type(error)(f"in `{array.name}` of {self.program.name}, {error}") from None
         return arrays.types(self.chosen.request, x.dtype, False).output
 
     def limbs(self, array: Array) -> Shape:

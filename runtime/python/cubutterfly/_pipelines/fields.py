@@ -30,15 +30,27 @@ def text_with(text: str, scalars: Sequence[Any], options: Sequence[Any]) -> str:
         _arguments.elements(root, "root", field),
         [_residue(text, place, value, field) for place, value in enumerate(scalars)],
     )
+    numbers = ", ".join([_literal(each) for each in lists])
+    return f"{text}{_MARK}{(field and str(field), str(order))}, {numbers}\n"
+
+
+def _literal(numbers: Sequence[int] | None) -> str:
+    """In hexadecimal, since Python refuses to print a very long decimal."""
+    if numbers is None:
+        return "None"
     # PyTorch's compiler fixes a symbolic integer that is used as an index.
-    numbers = [None if each is None else tuple([operator.index(n) for n in each]) for each in lists]
-    return f"{text}{_MARK}{(field and str(field), str(order), *numbers)}\n"
+    return f"({''.join([f'{operator.index(n):#x},' for n in numbers])})"
 
 
 def _residue(text: str, place: int, value: Any, field: str | None) -> int:
     if isinstance(value, int):
         return value
     name = parse(text).names_of("scalar")[place]
+    if type(value).__name__.endswith("Tracer"):
+        raise TypeError(
+            f"`{name}` is a constant of a plan, so it cannot be traced; "
+            "give an integer, or make it an input of the type residue[()]"
+        )
     if len(numbers := _arguments.elements(value, name, field) or ()) != 1:
         raise TypeError(f"`{name}` must be one integer, not {value!r}")
     return numbers[0]
@@ -52,7 +64,7 @@ def chosen_in(text: str) -> Chosen | None:
         return None
     if not (line := text.splitlines()[-1]).startswith(_MARK):
         raise ValueError(f"{own.name} has no field yet; call its function, which takes `field`")
-    field, order, moduli, roots, scalars = ast.literal_eval(line.removeprefix(_MARK))
+    (field, order), moduli, roots, scalars = ast.literal_eval(line.removeprefix(_MARK))
     request = Request(own.op, moduli=moduli, roots=roots, order=order, field=field)
     request.check()
     if len(request.primes) > 1:

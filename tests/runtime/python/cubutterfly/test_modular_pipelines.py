@@ -11,6 +11,7 @@ import torch
 from modular_jobs import Arithmetic
 
 import cubutterfly as cb
+from cubutterfly._load_spec import function_of
 from opwright.generator.pipelines import files
 
 DOC = Path(__file__).parents[4] / "docs" / "pipelines.md"
@@ -92,6 +93,26 @@ def test_the_options_and_the_type_are_those_of_the_transform(options):
 
 
 @pytest.mark.without_gpu
+def test_pythons_integers_mean_their_values():
+    coset = jobs.functions()["coset"]
+    for x in ([-(2**40), 1], [2**200, -1], [2**63 + 5, 1], np.array([2**70, -1], object)):
+        expected = cb.ntt(x, shift=2**20000, field="goldilocks")
+        assert np.array_equal(coset(x, 2**20000, field="goldilocks"), expected)
+
+
+@pytest.mark.without_gpu
+@pytest.mark.parametrize("field", ["babybear", "goldilocks", "bn254"])
+def test_one_integer_stands_for_a_residue_in_any_library(changed, field):
+    keys = {"inputs": '{ u = "residue[()]", x = "int8[..., n]" }', "load": '"x[j] * u"'}
+    ((spec, program),) = files.load(changed(**keys, reference='"dft(residue(x) * u, w)"'))
+    scaled, x = function_of(spec, program.text), np.int8([1, -2, 3, 4])
+    for u, place in ((-(2**40), np.asarray), (2**300 + 1, torch.tensor)):
+        expected = cb.ntt(cb.to_limbs([int(each) * u for each in x], field), field=field)
+        result = scaled(u, place(x), 1, field=field)
+        assert cb.from_limbs(result, field) == cb.from_limbs(expected, field)
+
+
+@pytest.mark.without_gpu
 def test_pytorch_compiles_and_maps_it_and_jax_traces_it():
     coset = pickle.loads(pickle.dumps(jobs.functions()["coset"]))
 
@@ -105,6 +126,8 @@ def test_pytorch_compiles_and_maps_it_and_jax_traces_it():
     jax = pytest.importorskip("jax")
     with jax.default_device(jax.devices("cpu")[0]):
         assert np.array_equal(jax.jit(jax.vmap(call))(X), expected)
+        with pytest.raises(TypeError, match="`s` is a constant of a plan, so it cannot be traced"):
+            jax.jit(call)(X, 3)
 
 
 @pytest.mark.without_gpu
@@ -160,6 +183,7 @@ def test_only_a_signals_geometric_factor_leaves_the_formulas(changed, keys, is_f
         ({"cases": "[{ n = 8, s = 1.5 }]"}, "`s` cannot be 1.5"),
         ({"cases": "[{ n = 7, s = 3 }]"}, "2013265921 has no root of order 7"),
         ({"cases": "[{ n = 8, s = 3, modulus = 33 }]"}, "33 is not an odd prime"),
+        ({"load": '"x[j] * (j + 1000) ** 8"'}, r"has an integer past 2\^62"),
         ({"reference": '"dft(x, w)"'}, "reference: differs from the formulas"),
         ({"reference": '"np.arange(n) / 2"'}, "it gives reals, not residues"),
         ({"lengths": "[16]"}, r"16 is not allowed\s+write text in quotes\s*$"),
@@ -187,10 +211,17 @@ def test_a_bad_spec_gets_a_located_error(changed, keys, message):
         ("coset", (X, 2), {"modulus": 97, "root": 2}, "does not have order exactly 8"),
         ("coset", (X, 2.0), {}, "`s` must be an integer, not 2.0"),
         ("coset", (X / 2, 2), {}, "needs integers in `x`, not float64.*no gradient"),
-        ("coset", (X.astype(np.int64), 2), {"field": "bn254"}, "a last axis of 4 limbs"),
+        ("coset", (X.astype(np.int64), 2), {"field": "bn254"}, "`x` of coset.* axis of 4 limbs"),
         ("switch_key", [np.ones(256, int)] * 3, {"field": "ml_kem"}, "incomplete NTT of ml_kem"),
     ],
 )
 def test_a_bad_call_names_its_cause(path, name, arguments, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         jobs.functions()[name](*arguments, **options)
+
+
+def test_a_bad_length_suggests_no_embedding(path, changed):
+    reference = '"dft(x * (s * w) ** np.arange(n), w * w)"'
+    ((spec, program),) = files.load(changed(transform='"negacyclic_ntt"', reference=reference))
+    with pytest.raises(ValueError, match=r"the length 6; it takes a power of two$"):
+        function_of(spec, program.text)(X[:, :6], 3, field="babybear")
