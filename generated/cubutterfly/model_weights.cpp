@@ -116,6 +116,7 @@ constexpr Weights kWeightsOn_h100{
     .spectrum_line = 2.74,
     .group_misses = 1.8,
     .three_phase_misses = 3.87,
+    .split_line_misses = 0.5,
     .lag_misses = 0.665,
     .miss_steepness = 1.3,
     .slot_misses = 0.371,

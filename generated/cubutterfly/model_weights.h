@@ -119,6 +119,7 @@ struct Weights {
   double spectrum_line;
   double group_misses;
   double three_phase_misses;
+  double split_line_misses;
   double lag_misses;
   double miss_steepness;
   double slot_misses;

@@ -28,7 +28,12 @@ double evicted_share(const Design& design, const KernelDesign& kernel, const Pas
   const double lanes =
       (kernel.trips() > 2 ? w.three_phase_misses : w.group_misses) * pass.phase.group_lanes +
       w.lag_misses * lagging * pass.phase.lanes;
-  const double bytes = lanes * pass.lane_length() * design.elements * design.between()->bytes;
+  // A group of columns that waits in the output holds the whole of each line that it touches.
+  const Pass& last = kernel.passes.back();
+  const bool in_output = kernel.groups > 1 && design.rewrites(last, last);
+  const double lines = in_output ? traffic_of(design, last, 1).tile.lines : 1;
+  const double bytes = lanes * pass.lane_length() * design.elements * design.between()->bytes *
+                       (1 + w.split_line_misses * (lines - 1));
   return 1 - std::exp(-std::pow(bytes / device.l2_bytes, w.miss_steepness));
 }
 
