@@ -289,7 +289,7 @@ def sanitizer(scope: Scope) -> Iterator[Candidates]:
             if (skeleton, method, op.ring, op.is_fourier) not in seen:
                 seen.add((skeleton, method, op.ring, op.is_fourier))
                 shapes = dealer.shapes_for(family[0])
-                for chosen in [[], ["strided input"]] if op.is_fourier else [[]]:
+                for chosen in [[], ["strided input"], ["inner batch"]] if op.is_fourier else [[]]:
                     yield dealer.deal(shapes, chosen, family, tight=True)
     for candidates in itertools.chain(*(g(replace(scope, full=False)) for g in (arrays, stages))):
         assert isinstance(candidates, Chain)
