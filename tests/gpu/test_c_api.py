@@ -5,6 +5,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import capturing
 import pytest
 
 from opwright import paths
@@ -49,7 +50,7 @@ class Transform:
 @pytest.mark.parametrize("algorithm", [None, "cufft"])
 def test_a_graph_replays_on_new_data_whatever_the_workspace_held(api, shape, algorithm):
     transform, graph = Transform(api, shape, algorithm=algorithm), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with capturing.capture(graph):
         transform.enqueue()
     for _ in range(2):
         transform.input.normal_()
@@ -65,7 +66,7 @@ def test_plans_are_made_and_destroyed_during_a_capture(api, load_c_api):
     other, graph = load_c_api(), torch.cuda.CUDAGraph()
     other.plan(shape=(2**18,))
     transform = Transform(api, (1024,))
-    with torch.cuda.graph(graph):
+    with capturing.capture(graph):
         other.destroy_plans()
         transform.plan = api.plan(shape=(1024,), batch=8)
         api.plan(shape=(10007,))

@@ -4,6 +4,7 @@ import ctypes
 import gc
 import os
 
+import capturing
 import pytest
 
 import cubutterfly
@@ -61,7 +62,7 @@ class Library:
             launch = lambda: graph.launch(stream)  # noqa: E731
         else:
             graph, stream = torch.cuda.CUDAGraph(), torch.cuda.current_stream()
-            with torch.cuda.graph(graph):
+            with capturing.capture(graph):
                 result = call()
             launch = graph.replay
 
@@ -290,7 +291,7 @@ def test_a_graph_captures_a_cold_call_and_outlives_the_cache(length):
     cubutterfly.plan_cache.clear()
     gc.collect()  # CuPy would spoil the capture if it freed an earlier test's pool during it
     x, graph = signal(2, length), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
+    with capturing.capture(graph):
         spectrum = cubutterfly.fft(x)
         back = cubutterfly.ifft(spectrum) + x
     cubutterfly.plan_cache.clear()
