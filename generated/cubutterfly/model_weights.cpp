@@ -95,6 +95,7 @@ constexpr Weights kWeightsOn_h100{
     .line_write_waste = 0.0691,
     .sector_read_waste = 0.031,
     .sector_write_waste = 7.94,
+    .aliased_waste = 8.0,
     .shared_write_waste = 5.31,
     .shared_rewrite_waste = 0.223,
     .shared_write_delay = 1.08,

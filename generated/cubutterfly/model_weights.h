@@ -98,6 +98,7 @@ struct Weights {
   double line_write_waste;
   double sector_read_waste;
   double sector_write_waste;
+  double aliased_waste;
   double shared_write_waste;
   double shared_rewrite_waste;
   double shared_write_delay;

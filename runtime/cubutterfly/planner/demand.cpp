@@ -14,6 +14,7 @@ namespace {
 constexpr double kIndexingInstructions = 40, kStagedForEachIndexing = 4;
 // For each value of a thread's share, if a pipeline reduces them in shared memory.
 constexpr double kReducingNanoseconds = 150;
+constexpr u64 kAliasingBytes = 1 << 18;
 
 bool is_large_prime(u32 radix) {
   return radix > 7 && radix % 2 != 0 && radix % 3 != 0 && radix % 5 != 0;
@@ -145,6 +146,13 @@ double waste_of(double spread, double exponent) {
   return spread > 1 ? std::pow(spread, exponent) - 1 : 0;
 }
 
+// Whether the results of neighbouring lanes, and of one lane, lie a large power of two apart.
+// Writing parts of sectors there was measured to take up to 2.6 times as long.
+bool is_aliased(const Pass& pass) {
+  const u64 steps = magnitude(pass.spacing(1)) | magnitude(pass.distance(pass.dimensions[0], 1));
+  return steps * pass.to.element_bytes() % kAliasingBytes == 0;
+}
+
 void add_handoff(const Design& design, const KernelDesign& kernel, const Pass& pass, int end,
                  Demand& demand) {
   const Weights& w = weights_of(design.device);
@@ -194,6 +202,7 @@ void add_global(const Design& design, const KernelDesign& kernel, const Pass& pa
         most_delay * std::min(1.0, 4 * (tile.sectors - 1)) + apart * (tile.sectors - 1);
     demand.dram_bytes += misses * bytes * whole.sectors *
                          (w.dram_write + w.dram_write_waste * shared_lines + std::max(0.0, delay));
+    if (is_aliased(pass)) demand.l2_bytes += bytes * w.aliased_waste * sectors;
     const double write = pass.to.buffer == Buffer::kWorkspace ? w.l2_scratch_write : w.l2_write;
     demand.l2_bytes += bytes * (write + w.line_write_waste * lines +
                                 w.sector_write_waste * sectors + w.tile_write_waste * shared_lines +

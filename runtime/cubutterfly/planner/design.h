@@ -121,7 +121,7 @@ struct Pass {
   bool turns = false;                  // forward, times a spectrum, and back
   bool opens = false, closes = false;  // the first and the last pass of its axis
   std::optional<Band> band;            // if it hands over to the next pass, in such a cluster
-  bool crossed = false;  // its ends run along different dimensions, which are the first two
+  bool crossed = false;     // its ends run along different dimensions, which are the first two
   bool transposes = false;  // it reads rows of scratch memory, and writes columns
   bool factors_before = false, factors_after = false;
   Both<Level> levels{};

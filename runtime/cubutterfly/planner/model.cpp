@@ -177,7 +177,8 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   }
   const double issue = instruction_time(design, kernel, total.code) * total.instructions;
   const double own =
-      (issue + w.wavefront * total.wavefronts) * lockstep_of(design, kernel, blocks) + total.waiting;
+      (issue + w.wavefront * total.wavefronts) * lockstep_of(design, kernel, blocks) +
+      total.waiting;
   const double starts = blocks * (trails               ? w.ticket_rate
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);

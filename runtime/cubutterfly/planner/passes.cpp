@@ -10,7 +10,7 @@
 namespace cubutterfly {
 namespace {
 
-constexpr u64 kMostConstantCount = 64;  // a kernel is shaped around few columns anyway
+constexpr u64 kMostConstantCount = 64;              // a kernel is shaped around few columns anyway
 constexpr u64 kMostTransposedBytes = u64{1} << 30;  // of scratch memory, for one entry
 
 u32 product(const Digits& digits, size_t first, size_t last) {

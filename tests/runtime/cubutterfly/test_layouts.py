@@ -265,3 +265,10 @@ def test_interleaved_planes_share_one_lane(simulate):
     plan = run(simulate(), "FFT", "COMPLEX_FP32", source, target, [1, 2], pick=whole("tile"))
     assert ".below = 12" in plan.kernel_sources()[0]
     assert_close(target, np.fft.fft2(values_of(source), axes=(1, 2)), "f4")
+
+
+def test_a_tile_does_not_scatter_planes_a_power_of_two_apart(api):
+    """On an H100 it takes over twice as long as the other skeletons."""
+    source, target = np.empty((16, 9, 2**15), "c16"), np.empty((16, 16, 2**15), "f8")
+    settings = views.settings_for(source, target, [0, 1]) | {"Direction": (1, 0)}
+    assert "tile" not in api.plan("RFFT", "COMPLEX_FP64", (16, 16), **settings).name
