@@ -11,13 +11,13 @@ import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import typer
 
 from opwright import paths
-from opwright.harness.butterfly.bench import plot
+from opwright.harness.butterfly.bench import plot, workloads
 from opwright.harness.butterfly.bench.contenders import CUFFT, TORCH
 from opwright.harness.butterfly.case_text import parse_shape
 from opwright.harness.butterfly.manifest import load_manifest
@@ -34,6 +34,8 @@ _RECORDED = "best other peer"
 _LIVE = (TORCH, CUFFT, "eager PyTorch")
 _COPY_SPEED = 1.03
 _WIDTH = 110
+
+_targets = cache(workloads.read_targets)
 
 
 def _table(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
@@ -231,6 +233,11 @@ def _convolutions(rows: Rows) -> str:
     return _table(["Function", "Times as fast"], lines)
 
 
+def _is_listed(row: Measurement) -> bool:
+    """Other shapes have a target too, which comes from cuFFT's time."""
+    return (row.op, row.dtype, parse_shape(row.shape)) in _targets()
+
+
 def blocks(rows: Rows) -> dict[str, str]:
     """The text of each block that these rows have figures for."""
 
@@ -238,7 +245,7 @@ def blocks(rows: Rows) -> dict[str, str]:
         return [row for row in rows if re.search(pattern, row.table)]
 
     packed = titled(r": targets, in passes over 512 MiB$")
-    listed = [row for row in packed if row.figures.get("target")]
+    listed = [row for row in packed if _is_listed(row)]
     fourier = [row for row in listed if row.figures.get(CUFFT)]
     modular = [row for row in listed if "moduli" in row.details["case"]]
     real_ops = {op.name for op in load_manifest(paths.GENERATED).ops if op.real_signal}
@@ -281,7 +288,7 @@ def refresh(reports: list[Path], page: Path = PAGE) -> None:
     page.write_text(_BLOCK.sub(replace, page.read_text("utf-8")), "utf-8")
     if "packed" in texts:
         packed = (row for row in rows if row.table.endswith("512 MiB"))
-        plot.draw([row for row in packed if row.figures.get("target")], page.with_suffix(".png"))
+        plot.draw(list(filter(_is_listed, packed)), page.with_suffix(".png"))
     if "pipelines" in texts:
         jobs = [row for row in rows if _LIVE[-1] in row.figures]
         plot.draw_jobs(jobs, _LIVE[-1], page.with_name("jobs.png"))

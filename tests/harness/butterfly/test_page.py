@@ -35,6 +35,12 @@ def test_a_block_takes_its_figures_and_the_others_stay(tmp_path):
     assert (tmp_path / "page.png").exists()
 
 
+def test_a_shape_that_is_not_listed_is_not_counted():
+    texts = page.blocks([row("65536", 1.0), row("15625", 1.1)])
+    assert texts["packed"] == "1 of the 1 meet their targets."
+    assert "| 15625 | 1.10 | 2.20 |" in texts["smooth"]
+
+
 def test_every_way_of_calling_keeps_its_figure(tmp_path):
     times = {"torch": 11, "torch, autograd": 17, "cupy": 12}
     rows = [
