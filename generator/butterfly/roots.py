@@ -90,7 +90,7 @@ def _fault(op: ButterflyOp, direction: Direction, key: str, trial: _Trial) -> st
     if agrees.all():
         return None
     at = int(agrees.argmin())
-    values = (f"{y[at]}" if trial.prime else f"{y[at]:.4g}" for y in (given, trial.expected))
+    values = (f"{y[at]}" if trial.prime else f"{y[at]:.10g}" for y in (given, trial.expected))
     return (
         "it describes another transform: at length {}, output {} is {} and the op's is {}".format(
             trial.length, at, *values
