@@ -116,7 +116,8 @@ def test_only_a_folder_that_defines_an_abi_replaces_the_built_in_specs(next_rele
 
 def test_a_copy_of_an_earlier_releases_specs_keeps_its_changes(tmp_path):
     with tarfile.open(Path(__file__).with_name("specs-0.1.0.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # Debian's 3.11 lacks it
+        archive.extractall(tmp_path)
     specs = tmp_path / "specs"
     today = generation.render(generation.load(paths.BUILT_IN_SPECS))
     assert generation.render(generation.load(*paths.spec_folders(specs))) == today

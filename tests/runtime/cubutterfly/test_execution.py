@@ -88,7 +88,7 @@ def test_workspace_stays_bounded_as_the_batch_grows(api, shape, in_place):
 
 
 def test_plans_share_kernels_and_the_last_returns_everything(api, dry):
-    plans = [api.plan(shape=(4096,), batch=batch) for batch in (1000, 2000)]
+    plans = [api.plan(shape=(4096,), batch=b, algorithm="tile-32k-r80") for b in (1000, 2000)]
     assert dry.live_modules == dry.compilations == len(plans[0].kernel_sources())
     assert (plans[0].memory_bytes > 0) == (dry.live_allocations > 0)
     api.destroy_plans()

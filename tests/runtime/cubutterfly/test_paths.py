@@ -23,7 +23,7 @@ def assert_close(got, expected):
 @pytest.mark.parametrize(
     ("length", "variant"),
     [
-        (10206, "cluster-16k-r64"),  # an odd count of pairs
+        (10206, "cluster-32k-r64"),  # an odd count of pairs
         (32768, "trail-32k-r64"),
         (20000, "passes-16k-r80"),
         (131072, "relay-32k-r64"),
