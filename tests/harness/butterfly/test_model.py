@@ -72,7 +72,9 @@ def check_that_a_choice_can_be_held_to_timed_plans(manifest, probe):
     timings = made_up_timings(manifest, probe, probe.shipped)
     contests, _ = match_designs(timings, probe)
     strays = list(untimed_choices(probe, contests, timings, probe.shipped))
-    held = [contest for contest in contests if contest.case == strays[0].case]
+    # The clearest stray. On short rows DRAM sets every variant's time, and no weights part them.
+    stray = max(strays, key=lambda each: np.divide(*Estimator(probe, [each])(probe.shipped)))
+    held = [contest for contest in contests if contest.case == stray.case]
     find = partial(untimed_choices, probe, held, timings)
     assert list(find(fitting.fit(probe, contests)))
     assert not list(find(fitting.fit(probe, contests, find_strays=find)))
