@@ -91,7 +91,7 @@ void add_rounds(const Design& design, const KernelDesign& kernel, const Pass& pa
     }
     if (phase.spectrum.programmed && round.turn) work.loads += 1;
     if (last && phase.overlap.columns != 0) work.instructions += w.overlap;
-    if (kernel.is_ragged(pass, round)) work.instructions += w.ragged_word * words;
+    if (kernel.idles_threads(pass, round)) work.instructions += w.ragged_word * words;
     if (stages && pass.axis.method == Method::kBluestein) work.instructions += w.staged_chirp;
     if (phase.folded) work.instructions += first + 3 * last;
     if (first && phase.handoff.blocks > 1) work.instructions += w.peer_address;

@@ -208,7 +208,7 @@ struct KernelDesign {
   }
 
   // Whether some threads sit out a step of that round, which then runs behind branches.
-  bool is_ragged(const Pass& pass, const Round& round) const {
+  bool idles_threads(const Pass& pass, const Round& round) const {
     return round.radix > 1 && u64{pass.phase.lanes} * round.butterflies % threads != 0;
   }
 

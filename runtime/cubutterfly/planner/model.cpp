@@ -89,16 +89,12 @@ double waves_of(const Weights& w, double blocks_a_place) {
 }
 
 // Resources overlap less if all blocks start together, or if a multiprocessor holds few of them.
-double sharpness_of(const Design& design, const KernelDesign& kernel, double blocks) {
-  const Weights& w = weights_of(design.device);
-  const double waves = blocks / design.device.multiprocessors / kernel.resident;
+double sharpness_of(const Weights& w, const KernelDesign& kernel, double waves) {
   return w.sharpness / (1 + w.lone_wave / (1 + waves * waves) + w.lone_block / kernel.resident);
 }
 
 // Blocks that start together compute at the same moments, until some waves have spread them out.
-double lockstep_of(const Design& design, const KernelDesign& kernel, double blocks) {
-  const Weights& w = weights_of(design.device);
-  const double waves = blocks / design.device.multiprocessors / kernel.resident;
+double lockstep_of(const Weights& w, double waves) {
   return 1 + w.lockstep * std::min(1.0, waves) / (1 + waves / w.lockstep_waves);
 }
 
@@ -113,7 +109,7 @@ double start_time(const Design& design, const KernelDesign& kernel, double code)
     time += w.first_division * std::ranges::count(pass.phase.counts, kRuntime);
     for (const Round& round : pass.rounds()) {
       time += w.first_round + w.first_turn * round.turn +
-              w.first_ragged_round * kernel.is_ragged(pass, round);
+              w.first_ragged_round * kernel.idles_threads(pass, round);
     }
   }
   return time;
@@ -176,9 +172,9 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
     if (!pass.is_handoff(0)) blocks += groups * (trails ? kernel.tiles : tiles);
   }
   const double issue = instruction_time(design, kernel, total.code) * total.instructions;
+  const double waves = blocks / device.multiprocessors / kernel.resident;
   const double own =
-      (issue + w.wavefront * total.wavefronts) * lockstep_of(design, kernel, blocks) +
-      total.waiting;
+      (issue + w.wavefront * total.wavefronts) * lockstep_of(w, waves) + total.waiting;
   const double starts = blocks * (trails               ? w.ticket_rate
                                   : kernel.cluster > 1 ? w.cluster_rate
                                                        : w.block_rate);
@@ -186,7 +182,7 @@ double kernel_time(const Design& design, const KernelDesign& kernel) {
   const double shared = soft_maximum(
       {std::max(own, reducing_time(design, kernel, total)), w.dram_byte * total.dram_bytes,
        l2_byte * total.l2_bytes + w.peer_byte * total.peer_bytes, w.port_byte * port_bytes, starts},
-      sharpness_of(design, kernel, blocks));
+      sharpness_of(w, kernel, waves));
   return shared + start_time(design, kernel, total.code);
 }
 

@@ -1,9 +1,10 @@
 """Has libcubutterfly prove a program's bounds, for work that makes no plan."""
 
+import sys
 from functools import lru_cache
 
 from cubutterfly._library import check_pipeline
-from cubutterfly._pipelines.call import parse
+from cubutterfly._pipelines.call import Call, parse
 from cubutterfly._request import packed_strides
 from cubutterfly._types import CARRIERS
 from cubutterfly._words import BITS
@@ -23,3 +24,9 @@ def prove(text: str, sizes: tuple[tuple[str, int], ...], chosen: Chosen | None =
         shape, carrier = shapes.own_shape(array), CARRIERS[dtype] if "float8" in dtype else dtype
         views.append((array.name, View(shape, packed_strides(shape), carrier)))
     check_pipeline(PipelineWorkload(text, sizes, tuple(views), None, chosen=chosen))
+
+
+def prove_call(call: Call) -> None:
+    if sys.platform == "linux":  # which alone has libcubutterfly
+        sizes = tuple((name, int(size)) for name, size in call.shapes.sizes.items())
+        prove(call.program.text, sizes, call.chosen)

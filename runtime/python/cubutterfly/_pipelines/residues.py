@@ -1,6 +1,5 @@
 """Gives the interpreter residues, which is a modular pipeline's path without a GPU."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from cubutterfly._arrays import ndarrays
 from cubutterfly._cpu.residues import reduced
 from cubutterfly._pipelines.call import Call
-from cubutterfly._pipelines.proof import prove
+from cubutterfly._pipelines.proof import prove_call
 from cubutterfly._words import BITS
 from opwright.generator.pipelines.exact import power
 from opwright.generator.pipelines.interpreter import interpret
@@ -29,9 +28,7 @@ class InResidues:
 
     def run(self, inputs: Sequence[Any]) -> list[Any]:
         call, program = self._call, self._call.program
-        if sys.platform == "linux":  # which alone has libcubutterfly
-            sizes = tuple((name, int(size)) for name, size in call.shapes.sizes.items())
-            prove(program.text, sizes, call.chosen)
+        prove_call(call)
         given = zip(program.with_role("input"), inputs, strict=True)
         inputs = [self._from_words(x) if array.type == "residue" else x for array, x in given]
         results = interpret(call.shapes, self, inputs, dict(self._scalars), False)

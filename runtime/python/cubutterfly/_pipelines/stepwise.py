@@ -1,6 +1,5 @@
 """Gives the interpreter an array library, whose transforms are this package's."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -11,7 +10,7 @@ from cubutterfly._arrays import ndarrays
 from cubutterfly._arrays.base import Arrays
 from cubutterfly._imported import imported
 from cubutterfly._pipelines.call import Call
-from cubutterfly._pipelines.proof import prove
+from cubutterfly._pipelines.proof import prove_call
 from cubutterfly._request import Request
 from cubutterfly._types import COMPLEX_OF, REAL_OF
 from opwright.generated.python.cubutterfly_operators import OPERATORS
@@ -37,8 +36,7 @@ class Stepwise:
         if not program.computes_with_stored_integers:
             return interpret(shapes, self, inputs, named, loads_complex)
         # The interpreter would clamp a stray subscript, and let an integer wrap round.
-        if sys.platform == "linux":  # which alone has libcubutterfly
-            prove(program.text, tuple((name, int(size)) for name, size in shapes.sizes.items()))
+        prove_call(self.call)
         with nullcontext() if self.arrays.has("int64") else imported.jax.enable_x64():
             return interpret(shapes, self, inputs, named, loads_complex)
 
